@@ -1,0 +1,18 @@
+# The installed package holds no path of the machine that made it: it looks for Kokkos and MPI
+# again in each project that uses it.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir "${CMAKE_INSTALL_DATADIR}/cmake/qcomm")
+
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(TARGETS qcomm EXPORT qcommTargets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(EXPORT qcommTargets NAMESPACE qcomm:: DESTINATION "${package_dir}")
+
+write_basic_package_version_file("${PROJECT_BINARY_DIR}/qcommConfigVersion.cmake"
+                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+install(FILES "${CMAKE_CURRENT_LIST_DIR}/qcommConfig.cmake"
+              "${CMAKE_CURRENT_LIST_DIR}/qcommKokkos.cmake"
+              "${PROJECT_BINARY_DIR}/qcommConfigVersion.cmake"
+        DESTINATION "${package_dir}")
