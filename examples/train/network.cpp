@@ -1,0 +1,74 @@
+#include "network.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "dense_layer.hpp"
+
+namespace demo {
+namespace {
+
+constexpr DenseLayer first{.inputs = image_pixels, .outputs = Network::hidden_units, .offset = 0};
+constexpr DenseLayer second{.inputs = first.outputs, .outputs = classes, .offset = first.end()};
+static_assert(second.end() == Network::parameter_count);
+
+/// Returns one image's cross-entropy, and replaces its scores by `weight` times their gradient.
+float cross_entropy(std::span<float> scores, std::size_t label, float weight) {
+  const float best = std::ranges::max(scores);
+  const float shortfall = best - scores[label];
+  float total = 0;
+  for (float& score : scores) {
+    score = std::exp(score - best);
+    total += score;
+  }
+  for (float& score : scores) score *= weight / total;
+  scores[label] -= weight;
+  return shortfall + std::log(total);
+}
+
+std::span<float> scores_of(std::span<float> scores, std::size_t image) {
+  return scores.subspan(image * classes, classes);
+}
+
+}  // namespace
+
+Network::Network(std::uint64_t seed) : parameters_(parameter_count) {
+  std::mt19937_64 random{seed};
+  first.randomize_weights(parameters_, random);
+  second.randomize_weights(parameters_, random);
+}
+
+void Network::forward(const Batch& batch) {
+  first.forward(parameters_, batch.inputs, hidden_);
+  for (float& unit : hidden_) unit = std::max(unit, 0.0F);
+  second.forward(parameters_, hidden_, scores_);
+}
+
+double Network::loss_and_gradient(const Batch& batch, float weight, std::span<float> gradient) {
+  forward(batch);
+  double loss = 0;
+  for (std::size_t image = 0; image < batch.labels.size(); ++image) {
+    loss += cross_entropy(scores_of(scores_, image), batch.labels[image], weight);
+  }
+
+  second.parameter_gradient(hidden_, scores_, gradient);
+  second.input_gradient(parameters_, scores_, hidden_gradient_);
+  for (std::size_t i = 0; i < hidden_.size(); ++i) {
+    hidden_gradient_[i] *= static_cast<float>(hidden_[i] > 0);
+  }
+  first.parameter_gradient(batch.inputs, hidden_gradient_, gradient);
+  return weight * loss;
+}
+
+std::size_t Network::count_correct(const Batch& batch) {
+  forward(batch);
+  std::size_t correct = 0;
+  for (std::size_t image = 0; image < batch.labels.size(); ++image) {
+    const std::span scores = scores_of(scores_, image);
+    if (std::ranges::max_element(scores) - scores.begin() == batch.labels[image]) ++correct;
+  }
+  return correct;
+}
+
+}  // namespace demo

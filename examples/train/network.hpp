@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "dataset.hpp"
+
+namespace demo {
+
+/// A perceptron with one hidden layer of rectifiers and a softmax output. Its parameters are one
+/// flat array, so that a step of training needs a single allreduce.
+class Network {
+ public:
+  static constexpr std::size_t hidden_units = 256;
+  static constexpr std::size_t parameter_count =
+      (image_pixels + 1) * hidden_units + (hidden_units + 1) * classes;
+
+  /// The same seed gives the same starting parameters.
+  explicit Network(std::uint64_t seed);
+
+  [[nodiscard]] std::span<float> parameters() { return parameters_; }
+
+  /// Returns `weight` times the batch's summed cross-entropy, and writes the gradient of that.
+  double loss_and_gradient(const Batch& batch, float weight, std::span<float> gradient);
+
+  /// How many images of the batch the network labels correctly.
+  std::size_t count_correct(const Batch& batch);
+
+ private:
+  void forward(const Batch& batch);
+
+  std::vector<float> parameters_;
+  // A row for each image of the batch. They are members only to spare an allocation a step.
+  std::vector<float> hidden_;
+  std::vector<float> hidden_gradient_;
+  std::vector<float> scores_;
+};
+
+}  // namespace demo
