@@ -39,7 +39,7 @@ apt_get() {
   local sudo=()
   ((EUID == 0)) || sudo=(sudo)
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3 "$@" >&2
+    apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3 "$@" >/dev/null
 }
 
 # need_packages PACKAGE...: installs the missing ones. 'A|B' is met by either, and installs the
@@ -72,7 +72,6 @@ need_packages() {
 
 # need_toolchain [PACKAGE...]: a compiler, CMake, Ninja, Kokkos and MPI, and in the same
 # installation any further packages.
-# shellcheck disable=SC2120
 need_toolchain() {
   local packages=()
   [[ -n ${CXX:-} ]] || packages+=(g++)
@@ -82,6 +81,12 @@ need_toolchain() {
   { have mpirun && have mpicxx && mpicxx -E -x c++ - <<<'#include <mpi.h>' &>/dev/null; } ||
     packages+=(libopenmpi-dev openmpi-bin)
   need_packages "${packages[@]}" "$@"
+}
+
+# What the preset `all` needs to leave no program out, and any further packages.
+need_everything() {
+  need_toolchain 'libcatch2-dev|catch2' git libgloo-dev zlib1g-dev \
+    'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev' "$@"
 }
 
 cores() { nproc 2>/dev/null || getconf _NPROCESSORS_ONLN; }

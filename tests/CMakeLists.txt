@@ -1,0 +1,83 @@
+# A test is added by adding its file:
+#
+#   FOLDER/NAME_test.cpp    Catch2 cases for that folder of include/qcomm    label: unit
+#   mpi/NAME_test.cpp       Catch2 cases, run with 1, 2, 3 and 5 ranks       label: mpi
+#   programs/NAME.cpp       a program that passes by returning 0             label: unit
+#   programs/mpi_NAME.cpp   the same, run with 2 ranks                       label: mpi
+#   compile_fail/NAME.cpp   must not compile: see cmake/ExpectError.cmake    label: compile_fail
+#   support/NAME.cpp        code that the Catch2 cases share
+#
+# The other labels are packaging and structure.
+
+set(unit_folders core kernels compressors reducers transports collectives testing)
+set(rank_counts 1 2 3 5)
+
+include("${PROJECT_SOURCE_DIR}/cmake/Tests.cmake")
+
+find_package(Catch2 QUIET CONFIG)
+if(NOT Catch2_FOUND OR Catch2_VERSION VERSION_LESS 2.13)
+  message(FATAL_ERROR "The tests need Catch2 2.13 or 3.x. Install it (Debian and Ubuntu: "
+                      "libcatch2-dev, or else catch2) or name it with -DCatch2_ROOT=PREFIX.")
+endif()
+if(NOT TARGET qcomm::mpi)
+  message(WARNING "No MPI was found, so the MPI tests are left out.")
+endif()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(qcomm_test_support STATIC support/main/session.cpp ${support_sources})
+target_include_directories(qcomm_test_support PUBLIC .)
+target_compile_definitions(qcomm_test_support PUBLIC QCOMM_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
+target_link_libraries(qcomm_test_support PUBLIC qcomm::qcomm Catch2::Catch2 PRIVATE qcomm_warnings)
+# This file holds all of Catch2 2, which takes longer to optimize than to run.
+set_source_files_properties(support/main/session.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_library(qcomm_test_main OBJECT support/main/unit.cpp)
+target_link_libraries(qcomm_test_main PUBLIC qcomm_test_support PRIVATE qcomm_warnings)
+
+# Catch2 knows a file by its bare name, and folders share names, so each has its own executable.
+foreach(folder IN LISTS unit_folders)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(sources)
+    qcomm_add_program(test_${folder} SOURCES ${sources} LIBRARIES qcomm_test_main)
+  endif()
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    qcomm_add_test(${folder}/${name} unit test_${folder} --filenames-as-tags "[#${name}]"
+                   --warn NoAssertions)
+  endforeach()
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS mpi/*_test.cpp)
+if(sources AND TARGET qcomm::mpi)
+  qcomm_add_program(test_mpi SOURCES support/main/mpi.cpp ${sources}
+                    LIBRARIES qcomm_test_support qcomm::mpi)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    foreach(ranks IN LISTS rank_counts)
+      qcomm_add_mpi_test(mpi/${name}/${ranks} ${ranks} test_mpi --filenames-as-tags "[#${name}]")
+    endforeach()
+  endforeach()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS programs/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  if(NOT name MATCHES "^mpi_")
+    qcomm_add_program(program_${name} SOURCES "${source}")
+    qcomm_add_test(programs/${name} unit program_${name})
+  elseif(TARGET qcomm::mpi)
+    qcomm_add_program(program_${name} SOURCES "${source}" LIBRARIES qcomm::mpi)
+    qcomm_add_mpi_test(programs/${name} 2 program_${name})
+  else()
+    continue()
+  endif()
+  target_include_directories(program_${name} PRIVATE .)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS compile_fail/*.cpp)
+foreach(source IN LISTS sources)
+  qcomm_add_compile_fail_test("${source}")
+endforeach()
+
+add_subdirectory(packaging)
+add_subdirectory(structure)
