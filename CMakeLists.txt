@@ -7,6 +7,12 @@ option(QCOMM_BUILD_BENCH "Build the benchmarks (needs MPI)" OFF)
 option(QCOMM_WERROR "Treat warnings in qcomm's own programs as errors" OFF)
 option(QCOMM_INSTALL "Install the headers and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 
+# A parent project makes its own choices.
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Leave out MPI's C++ bindings, which cost compile time")
+endif()
+
 include(cmake/qcommKokkos.cmake)
 qcomm_find_kokkos(kokkos_error)
 if(kokkos_error)
@@ -20,10 +26,6 @@ target_include_directories(qcomm INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_D
 target_compile_features(qcomm INTERFACE cxx_std_20)
 target_link_libraries(qcomm INTERFACE qcomm::kokkos Threads::Threads)
 
-if(PROJECT_IS_TOP_LEVEL)
-  # MPI's removed C++ bindings only cost compile time. A parent project makes its own choice.
-  set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Leave out MPI's C++ bindings")
-endif()
 find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_CXX_FOUND)
   add_library(qcomm_mpi INTERFACE)
