@@ -1,0 +1,113 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <type_traits>
+
+namespace qcomm {
+
+enum class Operation { sum, mean };
+
+/// What a compressor may know about a call. Only `rank` differs between ranks.
+struct Call {
+  Operation operation = Operation::sum;
+  int rank = 0;
+  int ranks = 1;
+  int depth = 0;             ///< The most additions that lie between an input and the result.
+  std::uint64_t number = 0;  ///< Counts a collective's calls. Key random draws with it.
+};
+
+/// Which values a message holds, and who encoded it.
+struct Piece {
+  std::size_t offset = 0;  ///< Of the first value in the whole buffer; a multiple of `unit()`.
+  int sender = 0;
+};
+
+/// One of the messages that a merge adds to this rank's own values.
+struct Source {
+  static constexpr int own = -1;
+
+  int rank = 0;          ///< Who encoded it.
+  int contributors = 1;  ///< How many ranks' inputs it holds.
+  /// The operand to add it to, when sources are taken in order: `own`, or the index of a later
+  /// source. That keeps the additions within `Call::depth`.
+  int into = own;
+};
+
+/// One step of a reduction: add some messages to this rank's values, and encode the result.
+/// For a mean, each message holds the mean of its contributors, so that no partial sum overflows.
+/// All memory belongs to the execution space.
+template <class T>
+struct Merge {
+  std::span<T> values;     ///< This rank's input. A seal replaces it with the decoded `out`.
+  std::size_t offset = 0;  ///< As in `Piece`.
+  std::span<const Source> sources;
+  std::byte* messages = nullptr;  ///< Source i's is at `messages + i * stride`. May be overwritten.
+  std::size_t stride = 0;
+  std::span<std::byte> out;
+  int contributors = 1;  ///< Ranks in the result, this one included.
+  bool seal = false;     ///< Whether this is the final result.
+};
+
+/// A compressor bound to one call and one element type. It turns values into bytes and back, on an
+/// execution space and in that space's memory, and never communicates. Messages begin on 16-byte
+/// boundaries. Cutting a buffer at multiples of `unit()` must not change what it decodes to.
+/// `encode` returns the bytes written: at most `max_bytes` of the count.
+template <class C, class T, class Space = Kokkos::DefaultHostExecutionSpace>
+concept Codec = requires(const C& codec, const Space& space, Piece piece, std::span<T> values,
+                         std::span<std::byte> bytes) {
+  { codec.unit() } -> std::convertible_to<std::size_t>;
+  { codec.max_bytes(values.size()) } -> std::convertible_to<std::size_t>;
+  { codec.encode(space, piece, std::span<const T>{}, bytes) } -> std::convertible_to<std::size_t>;
+  codec.decode(space, piece, std::span<const std::byte>{}, values);
+};
+
+/// Always writes exactly `max_bytes`, so that sizes need not be sent.
+template <class C>
+concept FixedRateCodec = requires { requires C::fixed_rate; };
+
+/// Does a whole `Merge` itself, by adding codes or in one fused kernel, and returns the bytes
+/// written. Other codecs' messages are decoded, added in the element type and encoded again.
+template <class C, class T, class Space = Kokkos::DefaultHostExecutionSpace>
+concept MergingCodec = requires(const C& codec, const Space& space, const Merge<T>& merge) {
+  { codec.merge(space, merge) } -> std::convertible_to<std::size_t>;
+};
+
+/// If `adds_as_words()`, adding all ranks' encodings as unsigned 32-bit words gives the sealed
+/// message, so that a transport's own allreduce can do the work.
+template <class C>
+concept SummableCodec = FixedRateCodec<C> && requires(const C& codec) {
+  { codec.adds_as_words() } -> std::convertible_to<bool>;
+};
+
+/// The most that a compressor's `Summary` may hold, and the scratch that `summarize` gets.
+inline constexpr std::size_t max_summary_bytes = 32;
+
+/// Needs a few numbers from all ranks before it encodes. `summarize` returns with its result
+/// complete; the collective merges the ranks' summaries in a fixed order.
+template <class C, class T = float>
+concept SummarizingCompressor =
+    std::is_trivially_copyable_v<typename C::Summary> &&
+    sizeof(typename C::Summary) <= max_summary_bytes &&
+    requires(const C& compressor, const Kokkos::DefaultHostExecutionSpace& space,
+             std::span<const T> values, std::span<std::byte> scratch,
+             const typename C::Summary& summary) {
+      { compressor.summarize(space, values, scratch) } -> std::same_as<typename C::Summary>;
+      { compressor.merge(summary, summary) } -> std::same_as<typename C::Summary>;
+      { compressor.template codec<T>(Call{}, summary) } -> Codec<T>;
+    };
+
+/// An aggregate of settings that makes a `Codec` for each call. `describe()` names every setting:
+/// ranks compare it. An optional `validate(Call)` throws `InvalidArgument` for unusable settings.
+template <class C, class T = float>
+concept Compressor = std::copy_constructible<C> && requires(const C& compressor) {
+  { compressor.describe() } -> std::convertible_to<std::string>;
+} && (SummarizingCompressor<C, T> || requires(const C& compressor) {
+                       { compressor.template codec<T>(Call{}) } -> Codec<T>;
+                     });
+
+}  // namespace qcomm

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <Kokkos_Macros.hpp>
+#include <bit>
+
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || \
+    defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || defined(__NO_SIGNED_ZEROS__)
+#error \
+    "qcomm cannot keep its error and NaN guarantees under -ffast-math, -Ofast or their parts: \
+compile the files that include qcomm with -fno-fast-math."
+#endif
+
+static_assert(std::endian::native == std::endian::little,
+              "qcomm's wire formats need a little-endian machine.");
+
+// Code for host and device alike. It must be inlined, so that it is compiled for the instruction
+// set of the wrapper that calls it.
+#define QCOMM_INLINE KOKKOS_FUNCTION inline __attribute__((always_inline))

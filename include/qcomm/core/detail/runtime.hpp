@@ -1,0 +1,66 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <qcomm/core/error.hpp>
+
+namespace qcomm::detail {
+
+inline void initialize_kokkos() {
+#if KOKKOS_VERSION >= 30700
+  Kokkos::initialize(Kokkos::InitializationSettings{}.set_disable_warnings(true));
+#else
+  Kokkos::InitArguments arguments;
+  arguments.disable_warnings = true;
+  Kokkos::initialize(arguments);
+#endif
+  // If this cannot be registered, Kokkos merely ends with the process.
+  static_cast<void>(std::atexit([] {
+    if (Kokkos::is_initialized()) Kokkos::finalize();
+  }));
+}
+
+/// Starts Kokkos if nobody has; throws if it has already been finalized.
+inline void require_kokkos() {
+  static std::mutex mutex;
+  static bool was_running = false;
+  const std::scoped_lock lock{mutex};
+  if (!Kokkos::is_initialized()) {
+#if KOKKOS_VERSION >= 30700
+    was_running = Kokkos::is_finalized();
+#endif
+    if (was_running) throw Error("qcomm was called after Kokkos::finalize");
+    initialize_kokkos();
+  }
+  was_running = true;
+}
+
+/// Keeps `object` until the process ends, because destroying it is no longer safe.
+template <class T>
+void retire(std::unique_ptr<T> object) noexcept {
+  struct Node {
+    T* object;
+    Node* next;
+  };
+  static std::mutex mutex;
+  static Node* volatile retired = nullptr;  // Stays reachable, so that leak checkers are quiet.
+  const std::scoped_lock lock{mutex};
+  T* kept = object.release();
+  if (Node* node = new (std::nothrow) Node{kept, retired}) retired = node;
+}
+
+/// Owns something that Kokkos forbids to destroy after `Kokkos::finalize`.
+template <class T>
+struct DeleteWhileKokkosRuns {
+  void operator()(T* object) const noexcept {
+    std::unique_ptr<T> owner{object};
+    if (!Kokkos::is_initialized()) retire(std::move(owner));
+  }
+};
+
+template <class T>
+using KokkosOwned = std::unique_ptr<T, DeleteWhileKokkosRuns<T>>;
+
+}  // namespace qcomm::detail

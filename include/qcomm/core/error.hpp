@@ -1,0 +1,39 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace qcomm {
+
+/// The base of everything that qcomm throws.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A setting or an argument is unusable. No buffer was changed, and a collective stays usable.
+class InvalidArgument : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The ranks made different calls. Every rank throws it, no buffer was changed, and the collective
+/// stays usable.
+class Mismatch : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Bytes could not be moved. The buffer may be partly reduced, and the collective refuses further
+/// calls.
+class TransportError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A peer stayed silent for longer than the transport's timeout.
+class Timeout : public TransportError {
+ public:
+  using TransportError::TransportError;
+};
+
+}  // namespace qcomm

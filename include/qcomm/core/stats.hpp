@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace qcomm {
+
+/// What one rank's collective has done since it was constructed.
+struct Stats {
+  std::uint64_t calls = 0;       ///< Calls that completed.
+  std::uint64_t raw_bytes = 0;   ///< What this rank's messages would have held uncompressed.
+  std::uint64_t wire_bytes = 0;  ///< What it gave the transport, with all of qcomm's headers.
+  /// Time in the codec. On a device this is the time to launch; the kernels' own time is waiting.
+  double codec_seconds = 0;
+  double wait_seconds = 0;        ///< Time in the transport, or waiting for a device.
+  std::size_t scratch_bytes = 0;  ///< Message memory held now.
+};
+
+namespace detail {
+
+/// Adds its own lifetime to a total.
+class Stopwatch {
+ public:
+  explicit Stopwatch(double& seconds) : seconds_{&seconds} {}
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  ~Stopwatch() { *seconds_ += std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  double* seconds_;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace detail
+}  // namespace qcomm
