@@ -1,0 +1,19 @@
+#pragma once
+
+#include <qcomm/kernels/formats/cast.hpp>
+#include <qcomm/kernels/tile_codec.hpp>
+#include <string>
+
+namespace qcomm {
+
+/// Sends values as they are. The only error is the rounding of the additions.
+struct Uncompressed {
+  [[nodiscard]] std::string describe() const { return "Uncompressed"; }
+
+  template <class T>
+  [[nodiscard]] auto codec(const Call& call) const {
+    return detail::TileCodec<detail::CastFormat<T, detail::Identity<T>>>{{}, call};
+  }
+};
+
+}  // namespace qcomm

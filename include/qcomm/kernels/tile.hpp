@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <qcomm/core/random.hpp>
+#include <qcomm/kernels/floats.hpp>
+
+// Kernels are written once, over a tile of 128 values and a `Lanes` type that says how much of the
+// tile the calling thread holds: all of it on a CPU, where the loops vectorize, and four adjacent
+// values on a GPU, where 32 threads share it. A `Lanes` type has
+//   width                 how many values this thread holds
+//   first()               the position in the tile of the first of them
+//   load, store           this thread's share of an array of which `valid` elements exist
+//   store_once            one value for the whole tile
+//   max, sum              over the threads that share the tile; all of them must call it
+//   atomic_max, atomic_add  once for the whole tile
+
+namespace qcomm::detail {
+
+inline constexpr int tile_size = 128;
+
+template <class T, int N>
+struct Array {
+  T at[static_cast<std::size_t>(N)];  // NOLINT(modernize-avoid-c-arrays): usable on a device.
+
+  QCOMM_INLINE T& operator[](int i) { return at[i]; }
+  QCOMM_INLINE const T& operator[](int i) const { return at[i]; }
+};
+
+/// A thread's share of a tile.
+template <class Lanes, class T>
+using Share = Array<T, Lanes::width>;
+
+QCOMM_INLINE std::size_t tile_count(std::size_t values) {
+  return divide_up(values, std::size_t{tile_size});
+}
+
+/// How many of `values` lie in the given tile.
+QCOMM_INLINE int values_in_tile(std::size_t values, std::size_t tile) {
+  return static_cast<int>(lesser(values - tile * tile_size, std::size_t{tile_size}));
+}
+
+template <class T, int N>
+QCOMM_INLINE void fill(Array<T, N>& array, T value) {
+  for (int i = 0; i < N; ++i) array[i] = value;
+}
+
+/// The largest magnitude in this thread's share, as bits.
+template <class T, int N>
+QCOMM_INLINE typename Float<T>::Bits largest_magnitude(const Array<T, N>& x) {
+  typename Float<T>::Bits largest = 0;
+  for (int i = 0; i < N; ++i) largest = greater(largest, Float<T>::magnitude(x[i]));
+  return largest;
+}
+
+/// A uniform 32-bit draw for each value of a tile. The top byte is the value's own and the rest is
+/// the tile's: each draw is exactly uniform, at a quarter of the hashing, and two of them have a
+/// correlation of 2^-16.
+template <class Lanes>
+struct Draws {
+  Share<Lanes, std::uint8_t> high;
+  std::uint32_t low;
+
+  QCOMM_INLINE std::uint32_t operator[](int i) const { return std::uint32_t{high[i]} << 24 | low; }
+};
+
+template <class Lanes>
+QCOMM_INLINE void draw(const Lanes& lanes, Random random, std::size_t tile, Draws<Lanes>& draws) {
+  const std::uint64_t key = random.bits(tile);
+  Array<std::uint32_t, Lanes::width / 4> words;
+  for (int i = 0; i < Lanes::width / 4; ++i) {
+    const auto index = static_cast<std::uint32_t>(lanes.first() / 4 + i);
+    std::uint32_t x = static_cast<std::uint32_t>(key) + index * 0x9e3779b9U;
+    x = (x ^ (x >> 16)) * 0x21f0aaadU;
+    x = (x ^ (x >> 15)) * 0x735a2d97U;
+    words[i] = x ^ (x >> 15);
+  }
+  memcpy(&draws.high, &words, sizeof words);
+  draws.low = static_cast<std::uint32_t>(key >> 40);
+}
+
+}  // namespace qcomm::detail
