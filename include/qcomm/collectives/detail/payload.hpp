@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstddef>
+#include <qcomm/collectives/detail/workspace.hpp>
+#include <qcomm/core/compressor.hpp>
+#include <qcomm/kernels/formats/cast.hpp>
+#include <qcomm/kernels/tile_codec.hpp>
+#include <qcomm/reducers/detail/chunks.hpp>
+#include <span>
+#include <utility>
+
+namespace qcomm::detail {
+
+/// Plain values on their way between a codec's decode and its encode, which may well lose bits.
+template <class T>
+struct Decoded : Identity<T> {
+  static constexpr bool lossless = false;
+};
+
+template <class C, class T, class Space>
+class CodecPayload final : public Payload {
+ public:
+  CodecPayload(C codec, std::span<T> values, const Call& call, const Plan& plan,
+               Workspace<Space>& work, Stats& stats)
+      : Payload{{values.size(), sizeof(T), codec.unit(), FixedRateCodec<C>}},
+        codec_{std::move(codec)},
+        values_{values},
+        call_{call},
+        plan_{&plan},
+        work_{&work},
+        stats_{&stats} {
+    if (traits().unit == 0) throw InvalidArgument("a codec's unit() is 0; use 1 or more");
+  }
+
+  /// Gets the memory that merges of up to `length` values need, before anything is in flight.
+  void prepare([[maybe_unused]] std::size_t length) {
+    sources_ = work_->sources_of(*plan_);
+    if constexpr (!MergingCodec<C, T, Space>) {
+      std::size_t most = 0;
+      for (const Route& route : plan_->routes) most = std::max(most, route.source_count);
+      decoded_stride_ = round_up<std::size_t>(length * sizeof(T), 128);
+      work_->decoded.reserve((most + 1) * decoded_stride_);
+    }
+  }
+
+  [[nodiscard]] std::size_t max_bytes(std::size_t count) const override {
+    return codec_.max_bytes(count);
+  }
+
+  std::size_t merge(Range range, const Route& route, const Inbox& inbox,
+                    std::span<std::byte> out) override {
+    const Stopwatch stopwatch{stats_->codec_seconds};
+    const Merge<T> step{.values = values_.subspan(range.offset, range.count),
+                        .offset = range.offset,
+                        .sources = {sources_ + route.first_source, route.source_count},
+                        .messages = inbox.messages,
+                        .stride = inbox.stride,
+                        .out = out,
+                        .contributors = route.contributors,
+                        .seal = plan_->owns(route)};
+    if constexpr (MergingCodec<C, T, Space>) {
+      return checked(codec_.merge(work_->space, step), out);
+    } else {
+      return decode_add_encode(step, route, inbox);
+    }
+  }
+
+  void store(Range range, int owner, std::span<const std::byte> sealed) override {
+    const Stopwatch stopwatch{stats_->codec_seconds};
+    codec_.decode(work_->space, Piece{range.offset, owner}, sealed,
+                  values_.subspan(range.offset, range.count));
+  }
+
+ private:
+  static std::size_t checked(std::size_t written, std::span<std::byte> out) {
+    if (FixedRateCodec<C> ? written != out.size() : written > out.size()) {
+      throw Error(text("a codec wrote ", written, " bytes where its max_bytes is ", out.size()));
+    }
+    return written;
+  }
+
+  /// The fused kernel adds the decoded messages, so sums and means follow the same rules.
+  std::size_t decode_add_encode(const Merge<T>& step, const Route& route, const Inbox& inbox) {
+    const Space& space = work_->space;
+    const auto decoded = [&](std::size_t index) {
+      return std::span{reinterpret_cast<T*>(work_->decoded.data() + index * decoded_stride_),
+                       step.values.size()};
+    };
+    std::span<const T> result = step.values;
+    if (route.source_count != 0) {
+      for (std::size_t s = 0; s < route.source_count; ++s) {
+        const std::span<const std::byte> message{inbox.messages + s * inbox.stride,
+                                                 static_cast<std::size_t>(inbox.sizes[s])};
+        const int sender = plan_->sources[route.first_source + s].rank;
+        codec_.decode(space, Piece{step.offset, sender}, message, decoded(s + 1));
+      }
+      Merge<T> plain = step;
+      plain.offset = 0;
+      plain.messages = work_->decoded.data() + decoded_stride_;
+      plain.stride = decoded_stride_;
+      plain.out = std::as_writable_bytes(decoded(0));
+      plain.seal = false;
+      TileCodec<CastFormat<T, Decoded<T>>>{{}, call_}.merge(space, plain);
+      result = decoded(0);
+    }
+    const Piece piece{step.offset, call_.rank};
+    const std::size_t size = checked(codec_.encode(space, piece, result, step.out), step.out);
+    if (step.seal) {
+      codec_.decode(space, piece, std::span<const std::byte>{step.out.first(size)}, step.values);
+    }
+    return size;
+  }
+
+  C codec_;
+  std::span<T> values_;
+  Call call_;
+  const Plan* plan_;
+  Workspace<Space>* work_;
+  Stats* stats_;
+  const Source* sources_ = nullptr;
+  std::size_t decoded_stride_ = 0;
+};
+
+}  // namespace qcomm::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <qcomm/core/transport.hpp>
+#include <qcomm/kernels/backend.hpp>
+#include <qcomm/kernels/scratch.hpp>
+#include <qcomm/reducers/detail/plan.hpp>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace qcomm::detail {
+
+class AnyWorkspace {
+ public:
+  AnyWorkspace() = default;
+  AnyWorkspace(const AnyWorkspace&) = delete;
+  AnyWorkspace& operator=(const AnyWorkspace&) = delete;
+  virtual ~AnyWorkspace() = default;
+
+  [[nodiscard]] virtual const void* kind() const = 0;
+  [[nodiscard]] virtual std::size_t bytes() const = 0;
+};
+
+/// An execution-space instance, and the memory that a collective keeps for its calls there.
+template <class Space>
+class Workspace final : public AnyWorkspace {
+  using B = Backend<Space>;
+
+ public:
+  static constexpr char tag = 0;  ///< Its address tells the kinds of workspace apart.
+
+  explicit Workspace(Space instance) : space{std::move(instance)} {}
+
+  [[nodiscard]] const void* kind() const override { return &tag; }
+
+  [[nodiscard]] std::size_t bytes() const override {
+    return messages.size() + decoded.size() + control.size() + pinned.size() + sources_.size();
+  }
+
+  /// The plan's sources, where kernels can read them. Plans outlive the workspace.
+  const Source* sources_of(const Plan& plan) {
+    const std::span<const Source> sources{plan.sources};
+    if (uploaded_ != &plan) {
+      B::copy(space, sources_.reserve(sources.size_bytes()), sources.data(), sources.size_bytes());
+      uploaded_ = &plan;
+    }
+    return reinterpret_cast<const Source*>(sources_.data());
+  }
+
+  Space space;
+  Scratch<typename B::Memory> messages{"qcomm::messages", B::memory(space)};
+  Scratch<typename B::Memory> decoded{"qcomm::decoded", B::memory(space)};
+  Scratch<typename B::Memory> control{"qcomm::control", B::memory(space)};
+  Scratch<typename B::PinnedMemory> pinned{"qcomm::pinned", {}};
+
+  // For staging: the batch being posted, and the receives in flight with each batch's count.
+  std::vector<Send> sends;
+  std::vector<Receive> receives;
+  std::vector<std::size_t> batch_sizes;
+
+ private:
+  Scratch<typename B::Memory> sources_{"qcomm::sources", B::memory(space)};
+  const Plan* uploaded_ = nullptr;
+};
+
+}  // namespace qcomm::detail

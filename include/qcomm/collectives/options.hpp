@@ -1,0 +1,33 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <qcomm/core/shape.hpp>
+
+namespace qcomm {
+namespace detail {
+
+/// Takes any integer without a narrowing error, since slots are often loop counters.
+struct Slot {
+  Slot() = default;
+  template <std::integral Integer>
+  Slot(Integer number) : value{static_cast<std::int64_t>(number)} {}  // NOLINT(*-explicit-*)
+  operator std::int64_t() const { return value; }                     // NOLINT(*-explicit-*)
+
+  std::int64_t value = 0;
+};
+
+}  // namespace detail
+
+/// What a call may say about its buffer. Both must be the same on every rank.
+struct CallOptions {
+  Shape shape{};        ///< If given, it must match the buffer's length.
+  detail::Slot slot{};  ///< An integer that names the buffer. State is kept by slot.
+};
+
+/// What a call did.
+struct Outcome {
+  int contributors = 0;  ///< How many ranks' values are in the result.
+};
+
+}  // namespace qcomm

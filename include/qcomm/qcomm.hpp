@@ -1,0 +1,13 @@
+#pragma once
+
+// All of qcomm that needs only Kokkos. Transports with a library of their own are opt-in headers.
+
+#include <qcomm/collectives/allreduce.hpp>
+#include <qcomm/compressors/block_quantizer.hpp>
+#include <qcomm/compressors/global_qsgd.hpp>
+#include <qcomm/compressors/half.hpp>
+#include <qcomm/compressors/uncompressed.hpp>
+#include <qcomm/reducers/ring.hpp>
+#include <qcomm/reducers/scatter_reduce.hpp>
+#include <qcomm/reducers/tree.hpp>
+#include <qcomm/transports/thread.hpp>

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <qcomm/transports/detail/switchboard.hpp>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace qcomm {
+
+struct ThreadOptions {
+  std::chrono::duration<double> timeout = detail::default_timeout;  ///< For one silent peer.
+  std::size_t message_bytes = 0;  ///< The pipeline's largest message; 0 lets qcomm choose.
+};
+
+/// Joins ranks that are threads of one process. Copies are the same rank: collectives may share
+/// one if they are never in a call at the same time.
+class ThreadTransport {
+ public:
+  /// One transport for each rank. Give each to a thread of its own.
+  [[nodiscard]] static std::vector<ThreadTransport> group(int ranks,
+                                                          const ThreadOptions& options = {}) {
+    if (ranks < 1) {
+      throw InvalidArgument(detail::text("ThreadTransport: ranks is ", ranks, "; use 1 or more"));
+    }
+    detail::check_timeout("ThreadTransport", options.timeout);
+    const auto board = std::make_shared<detail::Switchboard>(ranks);
+    std::vector<ThreadTransport> members;
+    members.reserve(static_cast<std::size_t>(ranks));
+    for (int rank = 0; rank < ranks; ++rank) members.push_back({board, rank, options});
+    return members;
+  }
+
+  // Moving copies, so that no transport is ever empty.
+  ThreadTransport(const ThreadTransport&) = default;
+  ThreadTransport& operator=(const ThreadTransport&) = default;
+  ~ThreadTransport() = default;
+
+  [[nodiscard]] int rank() const { return member_->rank; }
+  [[nodiscard]] int size() const { return member_->board->size(); }
+
+  [[nodiscard]] std::string describe() const {
+    return detail::text("ThreadTransport(ranks=", size(), ")");
+  }
+
+  [[nodiscard]] std::size_t message_bytes(bool /*on_device*/) const {
+    return options_.message_bytes;
+  }
+
+  void post(std::span<const Send> sends, std::span<const Receive> receives) {
+    for (const Send& send : sends) detail::check_peer("ThreadTransport", send.peer, size());
+    for (const Receive& from : receives) detail::check_peer("ThreadTransport", from.peer, size());
+    member_->board->post(rank(), sends, receives);
+  }
+
+  void wait() { member_->board->wait(rank(), options_.timeout); }
+
+  void abandon() { member_->board->leave(rank()); }
+
+ private:
+  struct Member {
+    Member(std::shared_ptr<detail::Switchboard> shared, int own_rank)
+        : board{std::move(shared)}, rank{own_rank} {}
+    Member(const Member&) = delete;
+    Member& operator=(const Member&) = delete;
+    ~Member() { board->leave(rank); }
+
+    std::shared_ptr<detail::Switchboard> board;
+    int rank;
+  };
+
+  ThreadTransport(std::shared_ptr<detail::Switchboard> board, int rank,
+                  const ThreadOptions& options)
+      : member_{std::make_shared<Member>(std::move(board), rank)}, options_{options} {}
+
+  std::shared_ptr<Member> member_;
+  ThreadOptions options_;
+};
+
+}  // namespace qcomm
