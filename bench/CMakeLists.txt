@@ -1,0 +1,27 @@
+# What the benchmarks share. It does not include qcomm, so a change to the library leaves it built.
+add_library(bench_support STATIC support/arguments.cpp support/numbers.cpp support/report.cpp)
+target_include_directories(bench_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_features(bench_support PUBLIC cxx_std_20)
+target_link_libraries(bench_support PRIVATE qcomm_warnings)
+
+qcomm_add_program(bench_allreduce
+  SOURCES allreduce/main.cpp allreduce/many_ranks.cpp allreduce/memory.cpp
+          allreduce/mpi_baseline.cpp allreduce/stacks.cpp allreduce/sweep.cpp allreduce/timing.cpp
+  LIBRARIES bench_support qcomm::mpi)
+
+find_path(QCOMM_GLOO_INCLUDE_DIR gloo/allreduce.h)
+find_library(QCOMM_GLOO_LIBRARY gloo)
+if(QCOMM_GLOO_INCLUDE_DIR AND QCOMM_GLOO_LIBRARY)
+  target_sources(bench_allreduce PRIVATE allreduce/gloo_baseline.cpp)
+  target_compile_definitions(bench_allreduce PRIVATE BENCH_HAS_GLOO)
+  target_include_directories(bench_allreduce SYSTEM PRIVATE "${QCOMM_GLOO_INCLUDE_DIR}")
+  target_link_libraries(bench_allreduce PRIVATE "${QCOMM_GLOO_LIBRARY}")
+else()
+  message(STATUS "qcomm: no Gloo found, so the allreduce benchmark leaves it out")
+endif()
+
+qcomm_add_program(bench_codecs SOURCES codecs/main.cpp LIBRARIES bench_support)
+
+# Built only to time its compilation.
+qcomm_add_program(bench_quickstart SOURCES ../examples/quickstart.cpp LIBRARIES qcomm::mpi)
+set_target_properties(bench_quickstart PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "allreduce/contender.hpp"
+
+namespace bench {
+
+/// The calls that are timed together: back to back, each on a buffer of its own.
+struct Batch {
+  std::size_t length;
+  std::size_t calls;
+
+  /// Small buffers get many calls, so that the clock and the barrier do not count.
+  static Batch of_bytes(std::size_t bytes);
+  [[nodiscard]] std::size_t total_length() const { return length * calls; }
+};
+
+/// Times batches on buffers that the caller owns, of at least the batch's total length.
+struct Stopwatch {
+  Batch batch;
+  std::span<const float> input;
+  std::span<float> values;
+  bool shaped_link;
+
+  /// Collective. Restores `values`, runs the batch and returns the slowest rank's seconds a call.
+  [[nodiscard]] double sample(const Contender& contender) const;
+};
+
+/// How many samples of the given duration to take within `budget` seconds.
+std::size_t samples_within(double budget, double sample_seconds);
+
+}  // namespace bench

@@ -1,0 +1,50 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# Each codec's encode, decode and merge beside memcpy
+
+every_codec=uncompressed,fp16,bf16,block8,block8-stochastic,block8-nearest
+every_codec+=,block4,block4-stochastic,block4-nearest,block2,block2-stochastic,block2-nearest
+every_codec+=,qsgd16-linear,qsgd8-linear,qsgd4-linear
+every_codec+=,qsgd16-exponential,qsgd8-exponential,qsgd4-exponential
+
+options=([--codecs]=$every_codec [--sizes]='64MiB,128KiB' [--isa]=best [--seconds]=0.25)
+
+usage() {
+  cat <<EOF
+usage: scripts/bench codecs [--json] [OPTION VALUE]...
+
+Runs on Kokkos's default execution space. Lists take commas.
+
+  --codecs   uncompressed, fp16, bf16
+             block2, block4, block8    -stochastic or -nearest (default: subtractive)
+             qsgd4, qsgd8, qsgd16      -linear (default) or -exponential; -l2
+             default: every compressor, width, rounding and dithering
+  --sizes    default: 64MiB, which is in memory, and 128KiB, which is in cache
+  --isa      best (default), all, or any of baseline, avx2 and avx512
+  --seconds  the time to spend sampling one row (default: 0.25)
+
+For example: scripts/bench codecs --codecs block8,block4-nearest --sizes 64MiB --isa all
+EOF
+}
+
+legend() {
+  cat <<EOF
+GB/s    of floats, from the median time
+copy    Kokkos::deep_copy of the floats, which on one CPU thread is memcpy
+merge   adds one message to the floats, encodes the sum and decodes it in place
+/copy   time over the copy's time: under 1 is faster than the copy
+error   squared error over squared norm of the decoded sum of two ranks
+GlobalQsgd's pass to find its norm is not included.
+EOF
+}
+
+run() {
+  local isas
+  read_list isas --isa best 'best|all|baseline|avx2|avx512' "best, all, baseline, avx2 or avx512"
+  need_toolchain
+  build_targets bench bench_codecs
+  announce_generated_data
+  legend
+  "$build/bench/bench_codecs" --codecs "${options[--codecs]}" --sizes "${options[--sizes]}" \
+    --isa "$(IFS=, && echo "${isas[*]/all/baseline,avx2,avx512}")" \
+    --seconds "${options[--seconds]}" --figures "$figures"
+}

@@ -1,0 +1,42 @@
+#include "support/numbers.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <random>
+
+namespace bench {
+
+std::vector<float> gaussian(int rank, std::size_t count) {
+  std::mt19937_64 engine(static_cast<std::uint64_t>(rank) + 1);
+  std::normal_distribution<float> normal;
+  std::vector<float> values(count);
+  for (float& value : values) value = normal(engine);
+  return values;
+}
+
+std::vector<double> exact_sum(int ranks, std::size_t count) {
+  std::vector<double> sum(count);
+  for (int rank = 0; rank < ranks; ++rank) {
+    const std::vector<float> values = gaussian(rank, count);
+    for (std::size_t i = 0; i < count; ++i) sum[i] += values[i];
+  }
+  return sum;
+}
+
+double relative_squared_error(std::span<const float> result, std::span<const double> exact) {
+  double error = 0;
+  double norm = 0;
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    const double difference = result[i] - exact[i];
+    error += difference * difference;
+    norm += exact[i] * exact[i];
+  }
+  return error / norm;
+}
+
+double median(std::vector<double> samples) {
+  std::sort(samples.begin(), samples.end());
+  return (samples.at((samples.size() - 1) / 2) + samples.at(samples.size() / 2)) / 2;
+}
+
+}  // namespace bench

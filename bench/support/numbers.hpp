@@ -1,0 +1,28 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace bench {
+
+/// The standard Gaussian input of one rank. A shorter input is a prefix of a longer one.
+std::vector<float> gaussian(int rank, std::size_t count);
+
+/// The sum of the inputs of `ranks` ranks, added in double with no communication.
+std::vector<double> exact_sum(int ranks, std::size_t count);
+
+/// The squared error of `result` over the squared norm of as many values of `exact`.
+double relative_squared_error(std::span<const float> result, std::span<const double> exact);
+
+double median(std::vector<double> samples);
+
+template <class Work>
+double seconds_of(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace bench

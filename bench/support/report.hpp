@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+enum class Unit { seconds, bytes, factor, error, bytes_per_second };
+
+/// One figure of every row: its key in JSON, its heading in the table and how it is shown there.
+struct Column {
+  std::string key;
+  std::string heading;
+  Unit unit;
+};
+
+/// Prints a table row by row. Given a file, it also appends each row to it as one member of a
+/// JSON object a line, `"prefix/name": {...}`, which scripts/bench joins across programs.
+class Report {
+ public:
+  Report(const std::string& title, std::string prefix, std::vector<Column> columns,
+         const std::string& figures_file);
+
+  /// Takes a value for each column, or none where the figure does not apply.
+  void add(const std::string& name, const std::vector<std::optional<double>>& values);
+
+ private:
+  std::string prefix_;
+  std::vector<Column> columns_;
+  std::ofstream figures_;
+};
+
+/// The shortest exact spelling that parse_bytes reads back, such as "64MiB".
+std::string size_name(std::size_t bytes);
+
+}  // namespace bench
