@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "support/any_allreduce.hpp"
+
+namespace qcomm::test {
+
+struct Group {
+  int ranks = 2;
+  /// Small, so that short buffers take many messages and reuse their slots. 0 is the default size.
+  std::size_t message_bytes = 256;
+};
+
+using RankBody = std::function<void(int rank, AnyAllreduce& allreduce)>;
+
+/// A kind of memory with a transport. The conformance tests reach the library through this alone,
+/// so that a new backend gets all of them by joining `targets()`.
+struct Target {
+  std::string name;
+  bool is_host = true;  ///< Whether host-only compressors run on it.
+  /// Calls the body on a thread for each rank, joins them, and throws the earliest exception.
+  std::function<void(const Stack&, const Group&, const RankBody&)> run;
+};
+
+/// Host memory over threads, whose bits every other target must match.
+const Target& host_target();
+
+/// All that this build and this machine can run.
+const std::vector<Target>& targets();
+
+}  // namespace qcomm::test
