@@ -27,15 +27,19 @@ struct AddCodesKernel {
       for (int s = 0; s < job.source_count; ++s) {
         // A partial sum goes back into its message. Each thread rereads only what it wrote.
         const int into = job.sources[s].into;
-        Coded sum = own;
-        if (into != Source::own) format.read(lanes, job.message(into) + at, valid, sum);
+        Coded sum;
+        if (into != Source::own) {
+          format.read(lanes, job.message(into) + at, valid, sum);
+        } else {
+          copy_words(sum, own);
+        }
         Coded term;
         format.read(lanes, job.message(s) + at, valid, term);
         format.add(lanes, term, job.sources[s].rank, job.first_tile + tile, sum);
         if (into != Source::own) {
           format.write(lanes, sum, valid, job.message(into) + at);
         } else {
-          own = sum;
+          copy_words(own, sum);
         }
       }
       emit(format, lanes, job, tile, own);

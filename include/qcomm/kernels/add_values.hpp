@@ -50,7 +50,10 @@ struct AddValuesKernel {
       scale = 1 / static_cast<T>(next_power_of_two(job.contributors));
     }
     const T by = divisor(job.contributors, job.seal) * scale;
-    if (by != 1) {
+    if ((Float<T>::magnitude(by) & Float<T>::fraction_mask) == 0) {  // A power of two.
+      const T inverse = 1 / by;
+      for (int i = 0; i < Lanes::width; ++i) x[i] *= inverse;
+    } else {
       for (int i = 0; i < Lanes::width; ++i) x[i] /= by;
     }
     if (scale != 1) {
@@ -65,7 +68,9 @@ struct AddValuesKernel {
                            Share<Lanes, T>& sum) const {
     const int valid = values_in_tile(job.count, tile);
     lanes.load(job.values + tile * tile_size, valid, sum);
-    for (int i = 0; i < Lanes::width; ++i) sum[i] = product(sum[i], scale);
+    if (scale != 1) {
+      for (int i = 0; i < Lanes::width; ++i) sum[i] = product(sum[i], scale);
+    }
     for (int s = 0; s < job.source_count; ++s) {
       const Source source = job.sources[s];
       typename Format::template Coded<Lanes> coded;

@@ -19,7 +19,7 @@ QCOMM_INLINE void pack(const Lanes& lanes, const Share<Lanes, std::uint8_t>& cod
   constexpr int quads = Lanes::width / 4;
   const int bytes = packed_bytes(count, bits);
   Array<std::uint32_t, quads> quad;
-  memcpy(&quad, &codes, sizeof quad);
+  copy_words(quad, codes);
   if (bits == 8) {
     lanes.store(to, bytes / 4, quad);
   } else if (bits == 4) {
@@ -62,7 +62,7 @@ QCOMM_INLINE void unpack(const Lanes& lanes, const std::byte* from, int count, i
       quad[i] = (pairs | pairs << 6) & 0x03030303U;
     }
   }
-  memcpy(&codes, &quad, sizeof quad);
+  copy_words(codes, quad);
 }
 
 }  // namespace qcomm::detail

@@ -45,6 +45,19 @@ QCOMM_INLINE void fill(Array<T, N>& array, T value) {
   for (int i = 0; i < N; ++i) array[i] = value;
 }
 
+/// Copies the bytes of an array as 32-bit words. Compilers copy whole arrays in narrow
+/// pieces, which stalls the wide loads that follow; this loop vectorizes at full width.
+template <class To, class From>
+QCOMM_INLINE void copy_words(To& to, const From& from) {
+  using Word = std::uint32_t;
+  static_assert(sizeof(To) == sizeof(From) && sizeof(To) % sizeof(Word) == 0);
+  for (std::size_t at = 0; at < sizeof(To); at += sizeof(Word)) {
+    Word word;
+    memcpy(&word, reinterpret_cast<const std::byte*>(&from) + at, sizeof word);
+    memcpy(reinterpret_cast<std::byte*>(&to) + at, &word, sizeof word);
+  }
+}
+
 /// The largest magnitude in this thread's share, as bits.
 template <class T, int N>
 QCOMM_INLINE typename Float<T>::Bits largest_magnitude(const Array<T, N>& x) {
@@ -75,7 +88,7 @@ QCOMM_INLINE void draw(const Lanes& lanes, Random random, std::size_t tile, Draw
     x = (x ^ (x >> 15)) * 0x735a2d97U;
     words[i] = x ^ (x >> 15);
   }
-  memcpy(&draws.high, &words, sizeof words);
+  copy_words(draws.high, words);
   draws.low = static_cast<std::uint32_t>(key >> 40);
 }
 

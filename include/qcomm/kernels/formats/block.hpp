@@ -55,11 +55,14 @@ class BlockFormat {
       scale *= F::power_of_two(F::bias - 1);
     }
     const T gain = gain_ / scale;
-    const std::int32_t base = reach_ + low_bits(coded.dither);
+    const std::int32_t low = low_bits(coded.dither);
+    const auto top = static_cast<std::int16_t>(reach_ >> below_byte);
+    const auto bottom = static_cast<std::int16_t>(-top);
     for (int i = 0; i < Lanes::width; ++i) {
-      const auto fixed = lesser(greater(static_cast<std::int32_t>(x[i] * gain), -reach_), reach_);
-      const auto coarse = static_cast<std::uint16_t>((fixed + base) >> below_byte);
-      const auto shifted = static_cast<std::uint16_t>(coarse + coded.dither.high[i]);
+      const auto fixed = static_cast<std::int32_t>(x[i] * gain);
+      const auto coarse = static_cast<std::int16_t>((fixed + low) >> below_byte);
+      const std::int16_t level = lesser(greater(coarse, bottom), top);
+      const auto shifted = static_cast<std::uint16_t>(level + top + coded.dither.high[i]);
       coded.codes[i] = static_cast<std::uint8_t>(shifted >> 8);
     }
     if (dithered_ && !subtractive_) set_dither(lanes, false, rank, tile, coded.dither);
