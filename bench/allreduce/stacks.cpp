@@ -76,10 +76,11 @@ Contender stack_contender(const std::string& name, std::size_t message_bytes) {
 
 void sum_over_threads(const std::string& name, std::vector<std::vector<float>>& values) {
   const Stack stack = parse_stack(name);
-  qcomm::testing::run_ranks(static_cast<int>(values.size()), [&](qcomm::ThreadTransport transport) {
-    std::vector<float>& mine = values[static_cast<std::size_t>(transport.rank())];
-    assemble(name, stack, std::move(transport)).sum(mine, mine);
-  });
+  qcomm::testing::run_ranks(
+      static_cast<int>(values.size()), [&](const qcomm::ThreadTransport& transport) {
+        std::vector<float>& mine = values[static_cast<std::size_t>(transport.rank())];
+        assemble(name, stack, transport).sum(mine, mine);
+      });
 }
 
 }  // namespace bench
