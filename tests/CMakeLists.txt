@@ -47,10 +47,14 @@ foreach(folder IN LISTS unit_folders)
   endforeach()
 endforeach()
 
+if(TARGET qcomm::mpi)
+  add_library(qcomm_test_mpi_main OBJECT support/main/mpi.cpp)
+  target_link_libraries(qcomm_test_mpi_main PUBLIC qcomm_test_support qcomm::mpi
+                                            PRIVATE qcomm_warnings)
+endif()
 file(GLOB sources CONFIGURE_DEPENDS mpi/*_test.cpp)
 if(sources AND TARGET qcomm::mpi)
-  qcomm_add_program(test_mpi SOURCES support/main/mpi.cpp ${sources}
-                    LIBRARIES qcomm_test_support qcomm::mpi)
+  qcomm_add_program(test_mpi SOURCES ${sources} LIBRARIES qcomm_test_mpi_main)
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
     foreach(ranks IN LISTS rank_counts)
