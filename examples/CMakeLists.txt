@@ -4,9 +4,9 @@ qcomm_add_program(kokkos_view SOURCES kokkos_view.cpp LIBRARIES qcomm::mpi)
 # add_example_test(CASE TARGET): runs one case of smoke_test.sh on the target's program.
 function(add_example_test case target)
   if(QCOMM_BUILD_TESTS)
-    add_test(NAME "examples.${case}" COMMAND "${PROJECT_SOURCE_DIR}/examples/smoke_test.sh" ${case}
-                                             "$<TARGET_FILE:${target}>")
-    set_tests_properties("examples.${case}" PROPERTIES LABELS "examples;mpi" TIMEOUT 300)
+    qcomm_add_test(examples/${case} examples "${PROJECT_SOURCE_DIR}/examples/smoke_test.sh" ${case}
+                   $<TARGET_FILE:${target}>)
+    set_tests_properties(examples/${case} PROPERTIES PROCESSORS 2)
   endif()
 endfunction()
 

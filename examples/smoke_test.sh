@@ -9,6 +9,9 @@ program=$2
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
+# Other tests may be running, so ranks neither claim the first cores nor spin on them.
+export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
+
 run() { run_mpi "$1" "$program" "${@:2}" 2>&1 | tee "$scratch/output"; }
 
 expect() { grep -Eq -- "$1" "$scratch/output" || die "the output lacks '$1'"; }
