@@ -123,7 +123,7 @@ class Allreduce {
   template <class Space, class Value>
   detail::Ballot bid(const detail::Buffer<Value>& buffer, const CallOptions& options,
                      detail::Workspace<Space>& work) {
-    detail::check_buffer<Space>(buffer, options.shape);
+    detail::check_buffer(work.space, buffer, options.shape);
     const detail::Plan& plan = plan_for(buffer.values.size());
     const detail::Stopwatch stopwatch{session_.stats().codec_seconds};
     // A host codec of the user's need not launch through Kokkos, so earlier work must be complete.

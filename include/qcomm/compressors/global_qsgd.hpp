@@ -70,19 +70,16 @@ struct GlobalQsgd {
   template <class T>
   [[nodiscard]] auto codec(const Call& call, const Summary& summary) const {
     validate(call);
-    const bool mean = call.operation == Operation::mean;
-    const int ranks = mean ? call.ranks : 1;
-    const int levels = largest_code() / call.ranks;
+
     const int top = call.depth + 1;
     const int span = std::min(largest_code() - top, detail::Float<T>::bias - 1);
-    const detail::QsgdFormat<T> format{
-        .random = Random{seed}.fork(call.number),
-        .bits = bits,
-        .is_linear = dithering == Dithering::linear,
-        .mean = mean,
-        .norm = scale<T>(summary),
-        .linear = {levels, levels * call.ranks, static_cast<T>(levels * ranks)},
-        .exponential = {top, span, static_cast<T>(ranks)}};
+    const detail::QsgdFormat<T> format{.random = Random{seed}.fork(call.number),
+                                       .bits = bits,
+                                       .is_linear = dithering == Dithering::linear,
+                                       .mean = call.operation == Operation::mean,
+                                       .norm = scale<T>(summary),
+                                       .linear = {.levels = largest_code() / call.ranks},
+                                       .exponential = {.top = top, .span = span}};
     return detail::TileCodec<detail::QsgdFormat<T>, detail::AddCodesKernel>{format, call};
   }
 

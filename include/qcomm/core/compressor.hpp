@@ -25,6 +25,7 @@ struct Call {
 struct Piece {
   std::size_t offset = 0;  ///< Of the first value in the whole buffer; a multiple of `unit()`.
   int sender = 0;
+  int contributors = 1;  ///< How many ranks' inputs it holds.
 };
 
 /// One of the messages that a merge adds to this rank's own values.

@@ -21,7 +21,7 @@ struct AddCodesKernel {
       const int valid = values_in_tile(job.count, tile);
       const std::size_t at = tile_offset(format, tile);
       Share<Lanes, T> x;
-      lanes.load(job.values + tile * tile_size, valid, x);
+      load_tile(lanes, job.values, job.count, tile, x);
       Coded own;
       format.quantize(lanes, x, job.rank, job.first_tile + tile, own);
       for (int s = 0; s < job.source_count; ++s) {

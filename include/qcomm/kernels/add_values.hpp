@@ -20,7 +20,7 @@ struct AddValuesKernel {
     for (std::size_t tile = first; tile < last; ++tile) {
       Share<Lanes, T> x;
       if (job.source_count == 0) {
-        lanes.load(job.values + tile * tile_size, values_in_tile(job.count, tile), x);
+        load_tile(lanes, job.values, job.count, tile, x);
       } else {
         combine(lanes, tile, x);
       }
@@ -67,7 +67,7 @@ struct AddValuesKernel {
   QCOMM_INLINE void add_up(const Lanes& lanes, std::size_t tile, T scale,
                            Share<Lanes, T>& sum) const {
     const int valid = values_in_tile(job.count, tile);
-    lanes.load(job.values + tile * tile_size, valid, sum);
+    load_tile(lanes, job.values, job.count, tile, sum);
     if (scale != 1) {
       for (int i = 0; i < Lanes::width; ++i) sum[i] = product(sum[i], scale);
     }

@@ -51,6 +51,20 @@ struct HostLanes {
     memcpy(to, &value, sizeof value);
   }
 
+  /// Asks for the tile that comes a few after this one. The processor's own prefetcher stops at
+  /// each page, and a tile has too many instructions for loads to run far ahead.
+  static QCOMM_INLINE void prefetch([[maybe_unused]] const void* tile, [[maybe_unused]] int bytes) {
+#if !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
+    constexpr std::uintptr_t distance = 4096;
+    constexpr int cache_line = 64;
+    const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(tile) + distance;
+    for (int at = 0; at < bytes; at += cache_line) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the buffer.
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead + static_cast<std::uintptr_t>(at)));
+    }
+#endif
+  }
+
   template <class T>
   static QCOMM_INLINE T max(T value) {
     return value;

@@ -28,7 +28,7 @@ struct LargestKernel {
     typename Float<T>::Bits bits = 0;
     for (std::size_t tile = first; tile < last; ++tile) {
       Share<Lanes, T> x;
-      lanes.load(values + tile * tile_size, values_in_tile(count, tile), x);
+      load_tile(lanes, values, count, tile, x);
       bits = greater(bits, largest_magnitude(x));
     }
     lanes.atomic_max(largest, static_cast<std::uint64_t>(lanes.max(bits)));
@@ -54,7 +54,7 @@ struct SquaresKernel {
     std::uint64_t sum = 0;
     for (std::size_t tile = first; tile < last; ++tile) {
       Share<Lanes, T> x;
-      lanes.load(values + tile * tile_size, values_in_tile(count, tile), x);
+      load_tile(lanes, values, count, tile, x);
       for (int i = 0; i < Lanes::width; ++i) {
         // The square of a float is exact in double, so fusing the addition changes nothing.
         const auto ratio = static_cast<double>(static_cast<float>(x[i] / by));

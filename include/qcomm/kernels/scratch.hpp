@@ -9,7 +9,7 @@ namespace qcomm::detail {
 template <class Memory>
 class Scratch {
  public:
-  explicit Scratch(const char* label, Memory memory = {}) : label_{label}, memory_{memory} {}
+  explicit Scratch(const char* label) : label_{label} {}
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() { release(); }

@@ -11,7 +11,8 @@
 //   width                 how many values this thread holds
 //   first()               the position in the tile of the first of them
 //   load, store           this thread's share of an array of which `valid` elements exist
-//   store_once            one value for the whole tile
+//   load_once, store_once  one value for the whole tile
+//   prefetch              a hint that the memory after a tile comes next
 //   max, sum              over the threads that share the tile; all of them must call it
 //   atomic_max, atomic_add  once for the whole tile
 
@@ -56,6 +57,14 @@ QCOMM_INLINE void copy_words(To& to, const From& from) {
     memcpy(&word, reinterpret_cast<const std::byte*>(&from) + at, sizeof word);
     memcpy(reinterpret_cast<std::byte*>(&to) + at, &word, sizeof word);
   }
+}
+
+/// Loads a tile of a buffer of `count` values; past the end it reads as zero.
+template <class Lanes, class T>
+QCOMM_INLINE void load_tile(const Lanes& lanes, const T* values, std::size_t count,
+                            std::size_t tile, Share<Lanes, T>& x) {
+  lanes.prefetch(values + tile * tile_size, tile_size * int{sizeof(T)});
+  lanes.load(values + tile * tile_size, values_in_tile(count, tile), x);
 }
 
 /// The largest magnitude in this thread's share, as bits.

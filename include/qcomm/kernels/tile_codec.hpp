@@ -48,8 +48,8 @@ class TileCodec {
               std::span<T> values) const {
     check(piece.offset, values.size(), bytes.size());
     const DecodeKernel<Format> kernel{
-        format_,     bytes.data(), values.data(), values.size(), piece.offset / tile_size,
-        piece.sender};
+        format_for(piece.contributors), bytes.data(), values.data(), values.size(),
+        piece.offset / tile_size,       piece.sender};
     Backend<Space>::launch(space, kernel, tile_count(values.size()));
   }
 
@@ -59,6 +59,15 @@ class TileCodec {
   }
 
  private:
+  /// Codes that are added undecoded mean something only with the number of ranks in them.
+  [[nodiscard]] Format format_for([[maybe_unused]] int contributors) const {
+    if constexpr (requires { format_.summed_over(contributors); }) {
+      return format_.summed_over(contributors);
+    } else {
+      return format_;
+    }
+  }
+
   void check(std::size_t offset, std::size_t count, std::size_t bytes) const {
     if (offset % tile_size != 0) {
       throw InvalidArgument(text("offset ", offset, " is not a multiple of ", tile_size));
@@ -83,7 +92,8 @@ class TileCodec {
                           .contributors = step.contributors,
                           .seal = step.seal,
                           .mean = call_.operation == Operation::mean};
-    Backend<Space>::launch(space, AddKernel<Format>{format_, job}, tile_count(job.count));
+    Backend<Space>::launch(space, AddKernel<Format>{format_for(step.contributors), job},
+                           tile_count(job.count));
     return max_bytes(job.count);
   }
 

@@ -56,6 +56,7 @@ struct DecodeKernel {
   QCOMM_INLINE void operator()(const Lanes& lanes, std::size_t first, std::size_t last) const {
     for (std::size_t tile = first; tile < last; ++tile) {
       const int valid = values_in_tile(count, tile);
+      lanes.prefetch(values + tile * tile_size, tile_size * int{sizeof(T)});
       typename Format::template Coded<Lanes> coded;
       format.read(lanes, bytes + tile_offset(format, tile), valid, coded);
       format.prepare_to_restore(lanes, sender, first_tile + tile, coded);

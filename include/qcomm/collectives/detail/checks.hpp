@@ -26,7 +26,7 @@ constexpr bool check_reach() {
 }
 
 template <class Space, class T>
-void check_buffer(const Buffer<T>& buffer, const Shape& shape) {
+void check_buffer(const Space& space, const Buffer<T>& buffer, const Shape& shape) {
   if (!buffer.arrangement.contiguous) {
     throw InvalidArgument(text("the View", buffer.arrangement.describe(),
                                " is not contiguous; deep_copy it into one that is"));
@@ -39,6 +39,7 @@ void check_buffer(const Buffer<T>& buffer, const Shape& shape) {
     throw InvalidArgument(
         text("the buffer of ", buffer.values.size(), " values is a null pointer"));
   }
+  Backend<Space>::check(space, buffer.values.data());
 }
 
 }  // namespace qcomm::detail

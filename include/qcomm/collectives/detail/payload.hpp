@@ -67,7 +67,7 @@ class CodecPayload final : public Payload {
 
   void store(Range range, int owner, std::span<const std::byte> sealed) override {
     const Stopwatch stopwatch{stats_->codec_seconds};
-    codec_.decode(work_->space, Piece{range.offset, owner}, sealed,
+    codec_.decode(work_->space, Piece{range.offset, owner, call_.ranks}, sealed,
                   values_.subspan(range.offset, range.count));
   }
 
@@ -91,8 +91,9 @@ class CodecPayload final : public Payload {
       for (std::size_t s = 0; s < route.source_count; ++s) {
         const std::span<const std::byte> message{inbox.messages + s * inbox.stride,
                                                  static_cast<std::size_t>(inbox.sizes[s])};
-        const int sender = plan_->sources[route.first_source + s].rank;
-        codec_.decode(space, Piece{step.offset, sender}, message, decoded(s + 1));
+        const Source& source = plan_->sources[route.first_source + s];
+        codec_.decode(space, Piece{step.offset, source.rank, source.contributors}, message,
+                      decoded(s + 1));
       }
       Merge<T> plain = step;
       plain.offset = 0;
@@ -103,7 +104,7 @@ class CodecPayload final : public Payload {
       TileCodec<CastFormat<T, Decoded<T>>>{{}, call_}.merge(space, plain);
       result = decoded(0);
     }
-    const Piece piece{step.offset, call_.rank};
+    const Piece piece{step.offset, call_.rank, step.contributors};
     const std::size_t size = checked(codec_.encode(space, piece, result, step.out), step.out);
     if (step.seal) {
       codec_.decode(space, piece, std::span<const std::byte>{step.out.first(size)}, step.values);

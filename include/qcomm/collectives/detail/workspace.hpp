@@ -49,10 +49,10 @@ class Workspace final : public AnyWorkspace {
   }
 
   Space space;
-  Scratch<typename B::Memory> messages{"qcomm::messages", B::memory(space)};
-  Scratch<typename B::Memory> decoded{"qcomm::decoded", B::memory(space)};
-  Scratch<typename B::Memory> control{"qcomm::control", B::memory(space)};
-  Scratch<typename B::PinnedMemory> pinned{"qcomm::pinned", {}};
+  Scratch<typename B::Memory> messages{"qcomm::messages"};
+  Scratch<typename B::Memory> decoded{"qcomm::decoded"};
+  Scratch<typename B::Memory> control{"qcomm::control"};
+  Scratch<typename B::PinnedMemory> pinned{"qcomm::pinned"};
 
   // For staging: the batch being posted, and the receives in flight with each batch's count.
   std::vector<Send> sends;
@@ -60,7 +60,7 @@ class Workspace final : public AnyWorkspace {
   std::vector<std::size_t> batch_sizes;
 
  private:
-  Scratch<typename B::Memory> sources_{"qcomm::sources", B::memory(space)};
+  Scratch<typename B::Memory> sources_{"qcomm::sources"};
   const Plan* uploaded_ = nullptr;
 };
 

@@ -7,8 +7,7 @@
 
 namespace qcomm::detail {
 
-/// Bare codes of 4, 8 or 16 bits, all relative to one norm that every rank knows. Only the sum
-/// over all ranks is ever decoded.
+/// Bare codes of 4, 8 or 16 bits, all relative to one norm that every rank knows.
 template <class T>
 struct QsgdFormat {
   using Value = T;
@@ -24,6 +23,16 @@ struct QsgdFormat {
   T norm;
   LinearRule<T> linear;
   ExponentialRule<T> exponential;
+
+  /// The same format, set to restore the sum or mean of so many ranks' codes.
+  [[nodiscard]] QsgdFormat summed_over(int contributors) const {
+    QsgdFormat format = *this;
+    const int divisor = mean ? contributors : 1;
+    format.linear.zero = linear.levels * contributors;
+    format.linear.divisor = static_cast<T>(linear.levels * divisor);
+    format.exponential.divisor = static_cast<T>(divisor);
+    return format;
+  }
 
   [[nodiscard]] bool adds_as_words() const { return is_linear; }
 

@@ -20,8 +20,8 @@ QCOMM_INLINE std::int32_t bernoulli(T probability, std::uint32_t draw) {
 template <class T>
 struct LinearRule {
   std::int32_t levels;
-  std::int32_t zero;  // The code of zero in the sum over all ranks.
-  T divisor;          // `levels`, times the ranks for a mean.
+  std::int32_t zero = 0;  // The code of zero in a sum.
+  T divisor = 1;          // `levels`, times the contributors for a mean.
   RoundedProduct<T> product{};
 
   [[nodiscard]] QCOMM_INLINE std::int32_t encode(T ratio, bool negative, std::uint32_t draw) const {
@@ -57,7 +57,7 @@ struct ExponentialRule {
 
   std::int32_t top;   // The exponent of one norm. Each addition can lower an exponent by one.
   std::int32_t span;  // How many levels lie below one norm.
-  T divisor;          // The ranks for a mean, else 1.
+  T divisor = 1;      // The contributors for a mean, else 1.
 
   [[nodiscard]] QCOMM_INLINE std::int32_t encode(T ratio, bool negative, std::uint32_t draw) const {
     const auto bits = F::magnitude(ratio);

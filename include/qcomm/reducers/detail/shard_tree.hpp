@@ -66,8 +66,9 @@ class ShardTree {
     for (std::size_t i = 0; i < order.size(); ++i) {
       for (const Source& source : at(order[i]).sources) order.push_back(source.rank);
     }
-    for (auto rank = order.rbegin(); rank != order.rend(); ++rank) {
-      Node& node = at(*rank);
+    std::reverse(order.begin(), order.end());
+    for (const int rank : order) {
+      Node& node = at(rank);
       for (Source& source : node.sources) {
         source.contributors = at(source.rank).contributors;
         node.contributors += source.contributors;

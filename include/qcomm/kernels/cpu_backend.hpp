@@ -1,0 +1,94 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <qcomm/core/detail/gpu_runtime.hpp>
+#include <qcomm/core/detail/runtime.hpp>
+#include <qcomm/core/detail/text.hpp>
+#include <qcomm/kernels/isa.hpp>
+#include <string>
+
+namespace qcomm::detail {
+
+/// Labels are built once: Kokkos takes them as std::string, which would allocate on every launch.
+template <class Named>
+const std::string& label_of() {
+  static const auto* const label = new std::string{Named::label};  // Outlives static destructors.
+  return *label;
+}
+
+template <class Space>
+void fence_instance(const Space& space) {
+#if KOKKOS_VERSION >= 30500
+  static const auto* const label = new std::string{"qcomm::fence"};
+  space.fence(*label);
+#else
+  space.fence();
+#endif
+}
+
+/// Gives each thread one run of tiles.
+template <class Kernel>
+struct CpuTasks {
+  Kernel kernel;
+  std::size_t tiles;
+  std::size_t tasks;
+  Isa isa;
+
+  void operator()(std::size_t task) const {
+    run_on_cpu(isa, kernel, part_begin(tiles, tasks, task), part_begin(tiles, tasks, task + 1));
+  }
+};
+
+/// All that qcomm asks of an execution space. This is the form for CPUs; devices specialize it.
+template <class Space>
+struct Backend {
+  static_assert(Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible,
+                "qcomm runs on Kokkos's CPU backends, on CUDA and on HIP, but not on this space.");
+
+  using Memory = Kokkos::HostSpace;
+  using PinnedMemory = Kokkos::HostSpace;
+  static constexpr bool is_device = false;
+  static constexpr std::size_t message_bytes = std::size_t{32} << 10;  // Stays in cache.
+  static constexpr std::size_t scratch_budget = std::size_t{8} << 20;
+
+  template <class Other>
+  static constexpr bool reaches = Kokkos::SpaceAccessibility<Space, Other>::accessible;
+
+  /// Throws if this instance cannot work on the buffer, although its type says so.
+  static void check(const Space& /*space*/, const void* buffer) {
+    if (is_device_address(buffer)) {
+      throw InvalidArgument("a span must be host memory; pass device memory as a Kokkos::View");
+    }
+  }
+
+  static std::string describe() { return text(Space::name(), ", ", name(active_isa().load())); }
+
+  /// Runs `kernel(lanes, first, last)` over the tiles. On a CPU it is complete on return.
+  template <class Kernel>
+  static void launch(const Space& space, const Kernel& kernel, std::size_t tiles) {
+    if (tiles == 0) return;
+    constexpr std::size_t fewest_tiles_for_a_thread = 32;
+    const std::size_t tasks = std::clamp<std::size_t>(
+        tiles / fewest_tiles_for_a_thread, 1, static_cast<std::size_t>(space.concurrency()));
+    using Policy = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::size_t>>;
+    Kokkos::parallel_for(label_of<Kernel>(), Policy{space, 0, tasks}.set_chunk_size(1),
+                         CpuTasks<Kernel>{kernel, tiles, tasks, active_isa().load()});
+    fence(space);
+  }
+
+  /// Copies between any two of host and space memory, in order with the instance.
+  static void copy(const Space& /*space*/, void* to, const void* from, std::size_t bytes) {
+    if (bytes != 0) std::memcpy(to, from, bytes);
+  }
+
+  static void clear(const Space& /*space*/, void* to, std::size_t bytes) {
+    std::memset(to, 0, bytes);
+  }
+
+  static void fence(const Space& space) { fence_instance(space); }
+};
+
+}  // namespace qcomm::detail
