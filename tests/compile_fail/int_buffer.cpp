@@ -1,0 +1,8 @@
+// expect: of float or double that is not const
+#include <qcomm/qcomm.hpp>
+#include <vector>
+
+void sum(const qcomm::ThreadTransport& transport, std::vector<int>& values) {
+  qcomm::Allreduce allreduce{qcomm::Uncompressed{}, qcomm::Ring{}, transport};
+  allreduce.sum(values);
+}

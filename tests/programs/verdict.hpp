@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdlib>
+#include <iostream>
+#include <string_view>
+
+namespace qcomm::test {
+
+/// The assertion of test programs, which must control `main` and so do without Catch2.
+inline void expect(bool holds, std::string_view claim) {
+  if (holds) return;
+  std::cerr << "It is not true that " << claim << ".\n";
+  std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace qcomm::test
