@@ -39,6 +39,17 @@ Buffers<T> gaussian(int ranks, std::size_t count, double deviation = 1, std::uin
   });
 }
 
+/// Like gradients: a normal signal that all ranks share, and a little noise of each one's own. Sums
+/// do not cancel, so that a bound on the error is small beside the result.
+template <class T>
+Buffers<T> gradients(int ranks, std::size_t count, std::uint64_t seed = 1) {
+  const std::vector<double> signal = gaussian_values(count, ~seed);
+  const Buffers<double> noise = gaussian<double>(ranks, count, 0.3, seed);
+  return tabulate<T>(ranks, count, [&](int rank, std::size_t i) {
+    return signal[i] + noise[static_cast<std::size_t>(rank)][i];
+  });
+}
+
 /// Unlike `==`, tells the zeros apart and finds a NaN equal to itself.
 template <class T>
 bool same_bits(const std::vector<T>& a, const std::vector<T>& b) {
