@@ -7,15 +7,24 @@
 #include <cstdint>
 #include <memory>
 #include <qcomm/transports/detail/mpi_channel.hpp>
+#include <qcomm/transports/detail/mpi_gpu_support.hpp>
 #include <span>
 #include <string>
 
 namespace qcomm {
 
+/// How messages in device memory reach MPI.
+enum class DeviceMemory {
+  automatic,  ///< Direct if MPI says that it is GPU-aware, else staged.
+  direct,     ///< For a GPU-aware MPI that does not say so. Any other MPI crashes on it.
+  staged,     ///< Through pinned host memory.
+};
+
 struct MpiOptions {
   std::chrono::duration<double> timeout = detail::default_timeout;  ///< For one silent peer.
   std::size_t message_bytes = 0;  ///< The pipeline's largest message; 0 lets qcomm choose.
   NativeSum native_sum = NativeSum::automatic;
+  DeviceMemory device_memory = DeviceMemory::automatic;
 };
 
 /// Moves bytes on a private duplicate of a communicator, so that the program's own messages never
@@ -46,6 +55,8 @@ class MpiTransport {
     return std::size_t{channel_->is_one_host() ? 128U : 60U} << 10;
   }
 
+  [[nodiscard]] bool reads_device_memory() const { return direct_; }
+
   [[nodiscard]] bool prefers_sum(std::size_t bytes) const {
     if (options_.native_sum != NativeSum::automatic)
       return options_.native_sum == NativeSum::always;
@@ -63,6 +74,9 @@ class MpiTransport {
  private:
   std::shared_ptr<detail::MpiChannel> channel_;
   MpiOptions options_;
+  bool direct_ = options_.device_memory == DeviceMemory::automatic
+                     ? detail::mpi_is_gpu_aware()
+                     : options_.device_memory == DeviceMemory::direct;
 };
 
 }  // namespace qcomm

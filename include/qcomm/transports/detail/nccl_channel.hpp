@@ -1,0 +1,209 @@
+#pragma once
+
+#include <Kokkos_Macros.hpp>
+
+#ifdef KOKKOS_ENABLE_HIP
+#include <rccl/rccl.h>
+#else
+#include <nccl.h>
+#endif
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <qcomm/core/detail/runtime.hpp>
+#include <qcomm/core/detail/transport_checks.hpp>
+#include <qcomm/core/transport.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+namespace qcomm::detail {
+
+inline void check_nccl(ncclResult_t code, std::string_view function) {
+  if (code != ncclSuccess && code != ncclInProgress) {
+    throw TransportError(text(function, " failed: ", ncclGetErrorString(code)));
+  }
+}
+
+/// A communicator of qcomm's own, so that aborting it takes nothing from the program. It is
+/// non-blocking: NCCL connects two ranks at their first message, and would otherwise wait there for
+/// a silent peer without end.
+class NcclChannel {
+ public:
+  explicit NcclChannel(Seconds timeout) : timeout_{timeout} {
+    check_timeout("NcclTransport", timeout);
+  }
+
+  NcclChannel(const NcclChannel&) = delete;
+  NcclChannel& operator=(const NcclChannel&) = delete;
+
+  // Finalizing flushes what this rank has sent, which aborting could drop. It gets a moment only,
+  // since it may involve the peers. After Kokkos has ended, so may have the GPU's runtime.
+  ~NcclChannel() {
+    if (comm() == nullptr || !Kokkos::is_initialized()) return;
+    ncclResult_t state = ncclCommFinalize(comm());
+    const auto start = Clock::now();
+    while (state == ncclInProgress && Clock::now() - start < std::chrono::seconds{1}) {
+      std::this_thread::yield();
+      if (ncclCommGetAsyncError(comm(), &state) != ncclSuccess) state = ncclInternalError;
+    }
+    static_cast<void>(state == ncclSuccess ? ncclCommDestroy(comm()) : ncclCommAbort(comm()));
+  }
+
+  void duplicate(ncclComm_t parent) {
+    if (parent == nullptr) throw InvalidArgument("NcclTransport: the communicator is null");
+    check_nccl(ncclCommUserRank(parent, &rank_), "ncclCommUserRank");
+    check_nccl(ncclCommCount(parent, &size_), "ncclCommCount");
+    ncclConfig_t config = non_blocking();
+    check_nccl(ncclCommSplit(parent, 0, rank_, handle_.get(), &config), "ncclCommSplit");
+    try {
+      await([&] { return is_ready(parent); });
+    } catch (...) {
+      retire(std::move(handle_));  // NCCL may yet write the new communicator there.
+      throw;
+    }
+    guarded([&] { settle(); });
+  }
+
+  void join(const ncclUniqueId& id, int rank, int size) {
+    rank_ = rank;
+    size_ = size;
+    ncclConfig_t config = non_blocking();
+    guarded([&] {
+      check_nccl(ncclCommInitRankConfig(handle_.get(), size, id, rank, &config),
+                 "ncclCommInitRankConfig");
+      settle();
+    });
+  }
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+
+  template <class Stream>
+  void post(Stream stream, std::span<const Send> sends, std::span<const Receive> receives) {
+    check_usable();
+    if (sends.empty() && receives.empty()) return;
+    for (const Send& send : sends) expect(send.peer);
+    for (const Receive& receive : receives) expect(receive.peer);
+    guarded([&] {
+      check_nccl(ncclGroupStart(), "ncclGroupStart");
+      // The group is closed whatever happens, or it would swallow the program's own NCCL calls.
+      ncclResult_t failure = ncclSuccess;
+      const auto note = [&failure](ncclResult_t code) {
+        if (code != ncclSuccess && code != ncclInProgress) failure = code;
+      };
+      for (const Receive& r : receives) {
+        note(ncclRecv(r.bytes.data(), r.bytes.size(), ncclUint8, r.peer, comm(), stream));
+      }
+      for (const Send& s : sends) {
+        note(ncclSend(s.bytes.data(), s.bytes.size(), ncclUint8, s.peer, comm(), stream));
+      }
+      note(ncclGroupEnd());
+      check_nccl(failure, "a group of ncclSend and ncclRecv");
+      settle();
+    });
+  }
+
+  template <class Stream>
+  void post_sum(Stream stream, std::span<std::uint32_t> words) {
+    check_usable();
+    guarded([&] {
+      check_nccl(ncclAllReduce(words.data(), words.data(), words.size(), ncclUint32, ncclSum,
+                               comm(), stream),
+                 "ncclAllReduce");
+      settle();
+    });
+  }
+
+  /// Polls, since a fence would hang for good on an error or a silent peer.
+  template <class IsIdle>
+  void finish(const IsIdle& is_idle) {
+    check_usable();
+    guarded([&] {
+      await([&] {
+        const bool idle = is_idle();  // Asked first: an error can be what ended the kernels.
+        return is_ready(comm()) && idle;
+      });
+    });
+    awaited_.clear();
+  }
+
+  /// Aborting also ends kernels that are stuck on the stream.
+  void abandon() {
+    if (comm() != nullptr) static_cast<void>(ncclCommAbort(comm()));
+    handle_.reset();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  static ncclConfig_t non_blocking() {
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 0;
+    return config;
+  }
+
+  static bool is_ready(ncclComm_t communicator) {
+    ncclResult_t state = ncclSuccess;
+    check_nccl(ncclCommGetAsyncError(communicator, &state), "ncclCommGetAsyncError");
+    check_nccl(state, "NCCL");
+    return state == ncclSuccess;
+  }
+
+  [[nodiscard]] ncclComm_t comm() const { return handle_ ? *handle_ : nullptr; }
+
+  void check_usable() const {
+    if (comm() == nullptr) throw TransportError("NcclTransport: an earlier call failed");
+  }
+
+  void expect(int peer) {
+    check_peer("NcclTransport", peer, size_);
+    const auto place = std::lower_bound(awaited_.begin(), awaited_.end(), peer);
+    if (place == awaited_.end() || *place != peer) awaited_.insert(place, peer);
+  }
+
+  /// Until a call has settled, its kernel is not on the stream, and later work could overtake it.
+  void settle() const {
+    check_usable();
+    await([&] { return is_ready(comm()); });
+  }
+
+  template <class Done>
+  void await(const Done& done) const {
+    const auto start = Clock::now();
+    while (!done()) {
+      if (Clock::now() - start > timeout_) throw timed_out(rank_, timeout_, suspects());
+      std::this_thread::yield();
+    }
+  }
+
+  /// NCCL does not tell which message of a group is late.
+  [[nodiscard]] std::string suspects() const {
+    std::string list;
+    for (const int peer : awaited_) list += text(list.empty() ? "rank " : " or rank ", peer);
+    return list.empty() ? "NCCL" : list;
+  }
+
+  template <class Work>
+  void guarded(const Work& work) {
+    try {
+      work();
+    } catch (...) {
+      abandon();
+      throw;
+    }
+  }
+
+  Seconds timeout_;
+  std::unique_ptr<ncclComm_t> handle_ = std::make_unique<ncclComm_t>();
+  int rank_ = 0;
+  int size_ = 0;
+  std::vector<int> awaited_;  // The peers of what has been posted since the last fence.
+};
+
+}  // namespace qcomm::detail

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <qcomm/core/detail/gpu_runtime.hpp>
+#include <qcomm/transports/detail/nccl_channel.hpp>
+#include <span>
+#include <string>
+
+namespace qcomm {
+
+struct NcclOptions {
+  /// For all that a call has queued on the instance, the program's earlier work included.
+  std::chrono::duration<double> timeout = detail::default_timeout;
+  std::size_t message_bytes = 0;  ///< The pipeline's largest message; 0 lets qcomm choose.
+  NativeSum native_sum = NativeSum::automatic;
+};
+
+namespace detail {
+
+/// `NcclTransport`, on any space that has a stream.
+template <class Space>
+class BasicNcclTransport {
+  using Access = StreamAccess<Space>;
+
+ public:
+  using execution_space = Space;  // NOLINT(readability-identifier-naming): Kokkos's spelling.
+
+  /// Splits a private communicator off the program's, which must be on Kokkos's device. Collective.
+  explicit BasicNcclTransport(ncclComm_t comm, const NcclOptions& options = {})
+      : BasicNcclTransport{options} {
+    channel_->duplicate(comm);
+  }
+
+  /// Joins the ranks that hold the same result of `ncclGetUniqueId`. Collective.
+  BasicNcclTransport(const ncclUniqueId& id, int rank, int size, const NcclOptions& options = {})
+      : BasicNcclTransport{options} {
+    if (rank < 0 || rank >= size) {
+      throw InvalidArgument(text("NcclTransport: rank is ", rank, " and size is ", size,
+                                 "; use a rank from 0 to size - 1"));
+    }
+    channel_->join(id, rank, size);
+  }
+
+  // Moving copies, so that no transport is ever empty.
+  BasicNcclTransport(const BasicNcclTransport&) = default;
+  BasicNcclTransport& operator=(const BasicNcclTransport&) = default;
+  ~BasicNcclTransport() = default;
+
+  [[nodiscard]] int rank() const { return channel_->rank(); }
+  [[nodiscard]] int size() const { return channel_->size(); }
+  [[nodiscard]] std::string describe() const { return text("NcclTransport(ranks=", size(), ")"); }
+
+  [[nodiscard]] std::size_t message_bytes(bool /*on_device*/) const {
+    return options_.message_bytes;
+  }
+
+  /// NCCL's allreduce knows the machine's topology, which qcomm's reducers do not.
+  [[nodiscard]] bool prefers_sum(std::size_t /*bytes*/) const {
+    return options_.native_sum != NativeSum::never;
+  }
+
+  void post(const Space& space, std::span<const Send> sends, std::span<const Receive> receives) {
+    channel_->post(Access::stream(space), sends, receives);
+  }
+
+  void post_sum(const Space& space, std::span<std::uint32_t> words) {
+    channel_->post_sum(Access::stream(space), words);
+  }
+
+  void fence(const Space& space) {
+    channel_->finish([&] { return Access::is_idle(space); });
+  }
+
+  void abandon() { channel_->abandon(); }
+
+ private:
+  explicit BasicNcclTransport(const NcclOptions& options)
+      : channel_{std::make_shared<NcclChannel>(options.timeout)}, options_{options} {
+    require_kokkos();
+    Access::select_device();
+  }
+
+  std::shared_ptr<NcclChannel> channel_;
+  NcclOptions options_;
+};
+
+}  // namespace detail
+}  // namespace qcomm
