@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <qcomm/collectives/detail/buffer.hpp>
+#include <qcomm/kernels/backend.hpp>
+#include <span>
+#include <string>
+#include <type_traits>
+
+#include "device/simulator/stream.hpp"
+#include "device/simulator/warp.hpp"
+
+// A GPU for tests on a CPU, as strict as a real one may be: the host cannot touch its memory,
+// nothing runs before a fence, and kernels run in their GPU form.
+
+namespace qcomm::test::simulator {
+
+/// Stands in for an execution-space instance. Copies share the stream.
+class Device {
+ public:
+  /// The calling thread's default stream.
+  Device() : stream_{default_stream()} {}
+
+  static Device with_new_stream() { return Device{std::make_shared<Stream>()}; }
+
+  [[nodiscard]] Stream& stream() const { return *stream_; }
+
+ private:
+  explicit Device(std::shared_ptr<Stream> stream) : stream_{std::move(stream)} {}
+
+  static std::shared_ptr<Stream> default_stream() {
+    thread_local const auto stream = std::make_shared<Stream>();
+    return stream;
+  }
+
+  std::shared_ptr<Stream> stream_;
+};
+
+/// Stands in for an unmanaged View of device memory.
+template <class T>
+struct DeviceView {
+  DeviceView(T* first, std::size_t count) : values{first, count} {}
+
+  std::span<T> values;
+};
+
+}  // namespace qcomm::test::simulator
+
+namespace qcomm::detail {
+
+template <>
+struct Backend<test::simulator::Device> : DeviceTuning {
+  using Device = test::simulator::Device;
+  using Memory = test::simulator::DeviceMemory;
+  using PinnedMemory = Kokkos::HostSpace;
+
+  template <class Other>
+  static constexpr bool reaches = std::is_same_v<Other, Memory>;
+
+  static std::string describe() { return "simulated device"; }
+  static void check(const Device& /*device*/, const void* /*buffer*/) {}
+
+  template <class Kernel>
+  static void launch(const Device& device, const Kernel& kernel, std::size_t tiles) {
+    static_assert(std::is_trivially_copyable_v<Kernel> && sizeof(Kernel) < 512,
+                  "Kokkos passes larger kernels through constant memory, with a wait.");
+    if (tiles == 0) return;
+    device.stream().enqueue(Kernel::label, [grid = WarpGrid<Kernel>{kernel, tiles}] {
+      const StandardFloatEnvironment environment;
+      test::simulator::run_grid(grid);
+      return true;
+    });
+  }
+
+  static void copy(const Device& device, void* to, const void* from, std::size_t bytes) {
+    if (bytes == 0) return;
+    const bool to_host = !device.stream().arena().holds(to);
+    device.stream().enqueue(to_host ? "copy to host" : "copy to device", [=] {
+      std::memcpy(to, from, bytes);
+      return true;
+    });
+  }
+
+  static void clear(const Device& device, void* to, std::size_t bytes) {
+    device.stream().enqueue("clear", [=] {
+      std::memset(to, 0, bytes);
+      return true;
+    });
+  }
+
+  static void fence(const Device& device) { device.stream().fence(); }
+};
+
+template <>
+struct StreamAccess<test::simulator::Device> {
+  using Device = test::simulator::Device;
+
+  static void select_device() {}
+  static test::simulator::Stream* stream(const Device& device) { return &device.stream(); }
+  static bool is_idle(const Device& device) { return device.stream().advance(); }
+};
+
+template <class T>
+struct BufferTraits<test::simulator::DeviceView<T>> {
+  using Value = T;
+  using Memory = test::simulator::DeviceMemory;
+  using Space = test::simulator::Device;
+
+  static Buffer<T> open(const test::simulator::DeviceView<T>& view) { return {view.values, {}}; }
+};
+
+}  // namespace qcomm::detail

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <sys/mman.h>
+#include <algorithm>
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <memory>
+#include <new>
+#include <qcomm/core/detail/arithmetic.hpp>
+
+namespace qcomm::test::simulator {
+
+/// One device's memory. Touching it faults, except while an `Access` lives.
+class Arena {
+ public:
+  /// Each thread has a device of its own, as each rank would.
+  static std::shared_ptr<Arena> of_this_thread();
+
+  class Access {
+   public:
+    explicit Access(Arena& arena);
+    Access(const Access&) = delete;
+    Access& operator=(const Access&) = delete;
+    ~Access();
+
+   private:
+    Arena* arena_;
+  };
+
+  Arena();
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena();
+
+  /// Filled with a pattern that reads as NaN, between margins that `deallocate` checks.
+  void* allocate(std::size_t bytes);
+  void deallocate(void* block, std::size_t bytes);
+
+  [[nodiscard]] bool holds(const void* address) const;
+  [[nodiscard]] std::size_t allocations() const { return allocations_; }
+
+ private:
+  void protect(int protection) const;
+
+  std::byte* base_;
+  std::size_t used_ = 0;
+  std::size_t live_ = 0;
+  std::size_t allocations_ = 0;
+  int accesses_ = 0;
+};
+
+/// The members of a Kokkos memory space that qcomm uses.
+class DeviceMemory {
+ public:
+  void* allocate(const char* /*label*/, std::size_t bytes) const { return arena_->allocate(bytes); }
+
+  void deallocate(const char* /*label*/, void* block, std::size_t bytes) const {
+    arena_->deallocate(block, bytes);
+  }
+
+ private:
+  std::shared_ptr<Arena> arena_ = Arena::of_this_thread();
+};
+
+inline constexpr std::size_t capacity = std::size_t{128} << 20;  // Address space only.
+inline constexpr std::size_t margin = 256;
+inline constexpr std::byte poison{0xff};
+
+[[noreturn]] inline void die(const char* why) {
+  static_cast<void>(std::fprintf(stderr, "simulated device: %s\n", why));
+  std::abort();
+}
+
+inline bool is_poison(const std::byte* first) {
+  return std::all_of(first, first + margin, [](std::byte byte) { return byte == poison; });
+}
+
+inline std::shared_ptr<Arena> Arena::of_this_thread() {
+  thread_local const auto arena = std::make_shared<Arena>();
+  return arena;
+}
+
+inline Arena::Access::Access(Arena& arena) : arena_{&arena} {
+  if (arena_->accesses_++ == 0) arena_->protect(PROT_READ | PROT_WRITE);
+}
+
+inline Arena::Access::~Access() {
+  if (--arena_->accesses_ == 0) arena_->protect(PROT_NONE);
+}
+
+inline Arena::Arena()
+    : base_{static_cast<std::byte*>(
+          mmap(nullptr, capacity, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))} {
+  if (base_ == MAP_FAILED) throw std::bad_alloc{};
+}
+
+inline Arena::~Arena() { munmap(base_, capacity); }
+
+inline void* Arena::allocate(std::size_t bytes) {
+  const std::size_t room = detail::round_up(bytes, margin) + 2 * margin;
+  if (room > capacity - used_) throw std::bad_alloc{};
+  const Access access{*this};
+  std::byte* const start = base_ + used_;
+  std::fill_n(start, room, poison);
+  used_ += room;
+  ++live_;
+  ++allocations_;
+  return start + margin;
+}
+
+inline void Arena::deallocate(void* block, std::size_t bytes) {
+  const Access access{*this};
+  auto* const first = static_cast<std::byte*>(block);
+  if (!is_poison(first - margin) || !is_poison(first + bytes)) die("a write passed its block");
+  std::fill_n(first, bytes, poison);
+  if (--live_ == 0) used_ = 0;
+}
+
+inline bool Arena::holds(const void* address) const {
+  return !std::less<>{}(address, base_) && std::less<>{}(address, base_ + capacity);
+}
+
+inline void Arena::protect(int protection) const {
+  if (mprotect(base_, capacity, protection) != 0) die("mprotect failed");
+}
+
+}  // namespace qcomm::test::simulator

@@ -1,0 +1,206 @@
+// The bytes of every codec and the results of every stack, against checksums that are the same for
+// every compiler, flag, instruction set, backend and processor. It runs on each instruction set
+// that this CPU has, and on the GPU or else the simulated device. It needs no test framework, so
+// that it can be cross-compiled. After a deliberate change of format, `--print` gives the new
+// table.
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <exception>
+#include <qcomm/qcomm.hpp>
+#include <qcomm/testing/ranks.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "device/space.hpp"
+#include "support/any_reducer.hpp"
+
+namespace {
+
+using namespace qcomm;
+using Host = Kokkos::DefaultHostExecutionSpace;
+
+struct Checksums {
+  std::uint64_t bytes = 0;
+  std::uint64_t results = 0;
+
+  friend bool operator==(const Checksums&, const Checksums&) = default;
+};
+
+const std::vector<Checksums>& golden() {
+  static const std::vector<Checksums> table{
+#include "programs/golden_checksums.inc"
+  };
+  return table;
+}
+
+void absorb(std::uint64_t& hash, std::span<const std::byte> bytes) {
+  for (const std::byte byte : bytes) {
+    hash = (hash ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001b3U + 1;
+  }
+}
+
+enum class Range { ordinary, subnormal, huge, mixed };
+
+/// Made of bits alone, so that no arithmetic of this file can differ between builds.
+template <class T>
+std::vector<T> make_values(std::size_t count, Range range, int rank) {
+  using F = detail::Float<T>;
+  const Random random = Random{7}.fork(rank);
+  std::vector<T> values(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto kind = range == Range::mixed ? static_cast<Range>(i / 128 % 3) : range;
+    const int drop = static_cast<int>(random.bits(3 * i) % 6);
+    const int top = kind == Range::huge ? 2 * F::bias : F::bias + 3;
+    const auto exponent = static_cast<typename F::Bits>(kind == Range::subnormal ? 0 : top - drop);
+    const auto fraction = static_cast<typename F::Bits>(random.bits(3 * i + 1)) & F::fraction_mask;
+    const T magnitude = F::from_bits(exponent << F::fraction_bits | fraction);
+    const std::uint64_t sign = random.bits(3 * i + 2) % 16;
+    if (sign != 0) values[i] = sign % 2 == 0 ? magnitude : -magnitude;
+  }
+  if (range == Range::mixed && rank != 1) {
+    values[400] = rank == 0 ? F::from_bits(F::infinity) : -F::from_bits(F::infinity);
+    values[600] = rank == 0 ? F::nan() : values[600];
+  }
+  return values;
+}
+
+/// Long enough for a second thread to get tiles of its own.
+template <class T, class Space, class C>
+void absorb_encoding(std::uint64_t& hash, const C& compressor, Range range) {
+  const Space space{};
+  std::vector<T> values = make_values<T>(range == Range::ordinary ? 9001 : 901, range, 0);
+  std::vector<std::byte> scratch(max_summary_bytes);
+  const test::Mirror<T, Space> input{space, values};
+  const test::Mirror<std::byte, Space> room{space, scratch};
+  const std::span<const T> constant = input.values();
+  const Call call{.rank = 1, .ranks = 3, .depth = 2, .number = 5};
+  const auto codec = [&] {
+    if constexpr (SummarizingCompressor<C, T>) {
+      return compressor.template codec<T>(call,
+                                          compressor.summarize(space, constant, room.values()));
+    } else {
+      return compressor.template codec<T>(call);
+    }
+  }();
+  std::vector<std::byte> bytes(codec.max_bytes(values.size()));
+  const test::Mirror<std::byte, Space> output{space, bytes};
+  const Piece piece{.offset = std::size_t{1} << 40, .sender = 1};
+  codec.encode(space, piece, constant, output.values());
+  codec.decode(space, piece, output.values(), input.values());
+  output.fetch();
+  input.fetch();
+  absorb(hash, bytes);
+  absorb(hash, std::as_bytes(std::span{values}));
+}
+
+template <class T, class Space, class C>
+void absorb_results(std::uint64_t& hash, const C& compressor, const test::AnyReducer& reducer) {
+  constexpr int ranks = 5;
+  std::vector<std::uint64_t> hashes(ranks);
+  testing::run_ranks(ranks, [&](const ThreadTransport& transport) {
+    Allreduce allreduce{compressor, reducer, transport};
+    for (const Range range : {Range::ordinary, Range::subnormal, Range::huge, Range::mixed}) {
+      std::vector<T> values = make_values<T>(901, range, transport.rank());
+      const auto reduce = [&](auto&& buffer) {
+        range == Range::subnormal || range == Range::huge ? allreduce.mean(buffer)
+                                                          : allreduce.sum(buffer);
+      };
+      if constexpr (std::is_same_v<Space, Host>) {
+        reduce(values);
+      } else {
+        const test::Mirror<T> mirror{Space{}, values};
+        reduce(mirror.view());
+        mirror.fetch();
+      }
+      absorb(hashes[static_cast<std::size_t>(transport.rank())], std::as_bytes(std::span{values}));
+    }
+  });
+  absorb(hash, std::as_bytes(std::span{hashes}));
+}
+
+template <class T, class Space, class C>
+Checksums checksums_of(const C& compressor) {
+  Checksums sums;
+  for (const Range range : {Range::ordinary, Range::subnormal, Range::huge, Range::mixed}) {
+    absorb_encoding<T, Space>(sums.bytes, compressor, range);
+  }
+  absorb_results<T, Space>(sums.results, compressor, ScatterReduce{});
+  absorb_results<T, Space>(sums.results, compressor, Ring{});
+  absorb_results<T, Space>(sums.results, compressor, Tree{.halving_from = 0});
+  return sums;
+}
+
+struct Row {
+  std::string name;
+  Checksums sums;
+};
+
+template <class Space>
+std::vector<Row> measure() {
+  std::vector<Row> rows;
+  const auto add = [&rows](const auto& compressor) {
+    rows.push_back({compressor.describe() + " float", checksums_of<float, Space>(compressor)});
+    rows.push_back({compressor.describe() + " double", checksums_of<double, Space>(compressor)});
+  };
+  add(Uncompressed{});
+  add(Fp16{});
+  add(Bf16{});
+  for (const int bits : {2, 4, 8}) {
+    for (const auto rounding : {Rounding::subtractive, Rounding::stochastic, Rounding::nearest}) {
+      add(BlockQuantizer{bits, rounding, 11});
+    }
+  }
+  for (const int bits : {4, 8, 16}) {
+    for (const auto dithering : {Dithering::linear, Dithering::exponential}) {
+      for (const auto norm : {Norm::max, Norm::l2}) add(GlobalQsgd{bits, dithering, norm, 11});
+    }
+  }
+  return rows;
+}
+
+template <class Space>
+bool matches() {
+  const std::vector<Row> rows = measure<Space>();
+  std::size_t equal = 0;
+  for (std::size_t i = 0; i < rows.size() && i < golden().size(); ++i) {
+    if (rows[i].sums == golden()[i]) {
+      ++equal;
+    } else {
+      std::printf("%s: the %s differ\n", rows[i].name.c_str(),
+                  rows[i].sums.bytes == golden()[i].bytes ? "results" : "bytes");
+    }
+  }
+  std::printf("%s: %zu of %zu checksums match\n", detail::Backend<Space>::describe().c_str(), equal,
+              golden().size());
+  return equal == rows.size() && equal == golden().size();
+}
+
+bool matches_everywhere() {
+  bool all = matches<test::DeviceSpace>();
+  for (int isa = 0; isa <= static_cast<int>(detail::best_supported_isa()); ++isa) {
+    detail::active_isa() = static_cast<detail::Isa>(isa);
+    all = matches<Host>() && all;
+  }
+  return all;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  detail::require_kokkos();
+  if (argc == 1 || std::string_view{argv[1]} != "--print") return matches_everywhere() ? 0 : 1;
+  for (const Row& row : measure<Host>()) {
+    std::printf("{0x%016llxU, 0x%016llxU},  // %s\n",
+                static_cast<unsigned long long>(row.sums.bytes),
+                static_cast<unsigned long long>(row.sums.results), row.name.c_str());
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::printf("%s\n", error.what());
+  return 1;
+}
