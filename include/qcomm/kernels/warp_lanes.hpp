@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/kernels/tile.hpp>
+#include <type_traits>
 
 namespace qcomm::detail {
 
@@ -39,7 +40,7 @@ struct WarpLanes {
     const int begin = warp.lane() * N;
     auto* own = static_cast<Packet<T, 1>*>(to) + begin;
     if (is_whole<T, N>(to, valid)) {
-      *reinterpret_cast<Packet<T, N>*>(own) = {from};
+      store_packet(reinterpret_cast<Packet<T, N>*>(own), from);
     } else {
       for (int i = 0; i < N; ++i) {
         if (begin + i < valid) own[i] = {{{from[i]}}};
@@ -84,6 +85,22 @@ struct WarpLanes {
   struct __attribute__((may_alias)) Packet {
     alignas(lesser(sizeof(Array<T, N>), std::size_t{16})) Array<T, N> values;
   };
+
+  template <class T, int N>
+  static QCOMM_INLINE void store_packet(Packet<T, N>* to, const Array<T, N>& from) {
+#ifdef __CUDA_ARCH__
+    // nvcc splits a plain assignment into single values, whatever its alignment.
+    if constexpr (sizeof from >= sizeof(uint2)) {
+      using Vector = std::conditional_t<sizeof from == sizeof(uint2), uint2, uint4>;
+      constexpr int count = sizeof from / sizeof(Vector);
+      const auto vectors = bit_copy<Array<Vector, count>>(from);
+      for (int i = 0; i < count; ++i) __stwb(reinterpret_cast<Vector*>(to) + i, vectors[i]);
+    } else
+#endif
+    {
+      *to = {from};
+    }
+  }
 
   /// The same for the whole warp. A subview may start on any element.
   template <class T, int N>
