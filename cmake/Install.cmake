@@ -1,5 +1,5 @@
-# The installed package holds no path of the machine that made it: it looks for Kokkos and MPI
-# again in each project that uses it.
+# The installed package holds no path of the machine that made it: it looks for Kokkos, MPI and
+# NCCL again in each project that uses it.
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -14,5 +14,6 @@ write_basic_package_version_file("${PROJECT_BINARY_DIR}/qcommConfigVersion.cmake
                                  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES "${CMAKE_CURRENT_LIST_DIR}/qcommConfig.cmake"
               "${CMAKE_CURRENT_LIST_DIR}/qcommKokkos.cmake"
+              "${CMAKE_CURRENT_LIST_DIR}/qcommNccl.cmake"
               "${PROJECT_BINARY_DIR}/qcommConfigVersion.cmake"
         DESTINATION "${package_dir}")

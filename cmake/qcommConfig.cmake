@@ -1,4 +1,5 @@
-# find_package(qcomm [COMPONENTS mpi]) defines qcomm::qcomm and, where MPI is found, qcomm::mpi.
+# find_package(qcomm [COMPONENTS mpi nccl]) defines qcomm::qcomm, and qcomm::mpi and qcomm::nccl where
+# those libraries are found.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
@@ -23,11 +24,21 @@ if(qcomm_mpi_FOUND AND NOT TARGET qcomm::mpi)
   set_target_properties(qcomm::mpi PROPERTIES INTERFACE_LINK_LIBRARIES "qcomm::qcomm;MPI::MPI_CXX")
 endif()
 
+include("${CMAKE_CURRENT_LIST_DIR}/qcommNccl.cmake")
+qcomm_find_nccl(_qcomm_nccl_error)
+if(_qcomm_nccl_error)
+  set(qcomm_nccl_FOUND FALSE)
+else()
+  set(qcomm_nccl_FOUND TRUE)
+endif()
+
 foreach(_qcomm_component IN LISTS qcomm_FIND_COMPONENTS)
   if(qcomm_FIND_REQUIRED_${_qcomm_component} AND NOT qcomm_${_qcomm_component}_FOUND)
     set(qcomm_FOUND FALSE)
     string(CONCAT qcomm_NOT_FOUND_MESSAGE "The component '${_qcomm_component}' is not available. "
-                  "qcomm has the component 'mpi', where CMake finds MPI for C++.")
+                  "qcomm has the component 'mpi', where CMake finds MPI for C++, and 'nccl'. "
+                  "${_qcomm_nccl_error}")
   endif()
 endforeach()
 unset(_qcomm_component)
+unset(_qcomm_nccl_error)

@@ -89,6 +89,21 @@ need_everything() {
     'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev' "$@"
 }
 
+# need_preset PRESET: what it needs to configure. A Kokkos for a GPU is always the user's own.
+need_preset() {
+  case $1 in
+    bench) need_toolchain ;;
+    test) need_toolchain 'libcatch2-dev|catch2' git ;;
+    all) need_everything ;;
+    cuda | hip)
+      [[ -n ${Kokkos_ROOT:-}${Kokkos_DIR:-}${CMAKE_PREFIX_PATH:-} ]] ||
+        die "set Kokkos_ROOT to a Kokkos that was built with -DKokkos_ENABLE_${1^^}=ON."
+      if [[ $1 == hip ]]; then export CXX=${CXX:-hipcc}; fi
+      need_everything
+      ;;
+  esac
+}
+
 cores() { nproc 2>/dev/null || getconf _NPROCESSORS_ONLN; }
 
 # One job a core, but at most one for each 2 GiB of memory: the translation units are heavy.
@@ -100,7 +115,7 @@ build_jobs() {
   printf '%s\n' "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}"
 }
 
-# configure_preset PRESET: configures it, and sets $build to its folder.
+# configure_preset PRESET [CMAKE_OPTION...]: configures it, and sets $build to its folder.
 configure_preset() {
   local needs="a C++20 compiler, CMake 3.22, Kokkos 3.4 or later, MPI and, for the tests, Catch2"
   have cmake || die "CMake is missing. qcomm needs $needs."
@@ -109,16 +124,26 @@ configure_preset() {
   local generator=${CMAKE_GENERATOR:-}
   if [[ -z $generator ]] && have ninja; then generator=Ninja; fi
   env ${generator:+"CMAKE_GENERATOR=$generator"} cmake -S "$root" -B "$build" --preset "$1" \
-    --log-level=WARNING -DQCOMM_WERROR="${QCOMM_WERROR:-OFF}" >&2 ||
+    --log-level=WARNING -DQCOMM_WERROR="${QCOMM_WERROR:-OFF}" "${@:2}" >&2 ||
     die "CMake could not configure $build. qcomm needs $needs."
+}
+
+# build_configured [TARGET...]: builds the targets, or all, in $build.
+build_configured() {
+  cmake --build "$build" --parallel "$(build_jobs)" --target "${@:-all}" >&2 ||
+    die "the build in $build failed."
 }
 
 # build_targets PRESET [TARGET...]: configures PRESET into $build and builds the targets, or all.
 build_targets() {
   configure_preset "$1"
-  shift
-  cmake --build "$build" --parallel "$(build_jobs)" --target "${@:-all}" >&2 ||
-    die "the build in $build failed."
+  build_configured "${@:2}"
+}
+
+# run_tests [CTEST_OPTION...]: runs those of $build.
+run_tests() {
+  ctest --test-dir "$build" --output-on-failure --no-tests=error \
+    --parallel "${CTEST_PARALLEL_LEVEL:-$(build_jobs)}" "$@"
 }
 
 # run_mpi N ARGS...: mpirun with N ranks on this host. Open MPI's settings go in the environment,

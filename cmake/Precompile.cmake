@@ -1,0 +1,16 @@
+# Parses Kokkos and Catch2 once for all the tests. qcomm's own headers stay out, so that a test which
+# forgets to include one still fails.
+
+target_precompile_headers(qcomm_test_support PRIVATE <Kokkos_Core.hpp>
+                          "${PROJECT_SOURCE_DIR}/tests/support/catch.hpp")
+# This file asks Catch2 2 for its implementation, which it must do before Catch2 is included.
+set_source_files_properties("${PROJECT_SOURCE_DIR}/tests/support/main/session.cpp"
+                            TARGET_DIRECTORY qcomm_test_support PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
+get_directory_property(targets DIRECTORY "${PROJECT_SOURCE_DIR}/tests" BUILDSYSTEM_TARGETS)
+foreach(target IN LISTS targets)
+  get_target_property(libraries ${target} LINK_LIBRARIES)
+  if(qcomm_test_main IN_LIST libraries)
+    target_precompile_headers(${target} REUSE_FROM qcomm_test_support)
+  endif()
+endforeach()

@@ -1,0 +1,58 @@
+// Instantiates, for a GPU compiler to judge, each compressor with each reducer and with each
+// transport, for both element types.
+
+#include <mpi.h>
+
+#include <Kokkos_Core.hpp>
+#include <qcomm/qcomm.hpp>
+#include <qcomm/transports/mpi.hpp>
+#include <qcomm/transports/nccl_over_mpi.hpp>
+#include <vector>
+
+namespace qcomm::test {
+
+using Space = Kokkos::DefaultExecutionSpace;
+static_assert(!Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible,
+              "This file is for a Kokkos whose default execution space is a GPU.");
+
+struct Program {
+  Space instance;
+  Kokkos::View<float*, Space> floats;
+  Kokkos::View<double**, Space> doubles;
+  ThreadTransport threads;
+  MpiTransport mpi;
+  NcclTransport nccl;
+};
+
+template <class C, class R, class T>
+void use_stack(const Program& program, const T& transport) {
+  Allreduce allreduce{C{}, R{}, transport, program.instance};
+  allreduce.sum(program.floats);
+  allreduce.mean(program.doubles);
+  allreduce.close();
+}
+
+template <class C>
+void use_compressor(const Program& program) {
+  use_stack<C, ScatterReduce>(program, program.nccl);
+  use_stack<C, Ring>(program, program.mpi);
+  use_stack<C, Tree>(program, program.threads);
+}
+
+template void use_compressor<Uncompressed>(const Program&);
+template void use_compressor<Fp16>(const Program&);
+template void use_compressor<Bf16>(const Program&);
+template void use_compressor<BlockQuantizer>(const Program&);
+template void use_compressor<GlobalQsgd>(const Program&);
+
+void use_without_instance(const Program& program, std::vector<float>& on_host) {
+  Allreduce allreduce{Bf16{}, Ring{}, program.mpi};
+  allreduce.sum(program.floats);
+  allreduce.sum(on_host);
+}
+
+std::vector<NcclTransport> use_each_way_to_nccl(ncclComm_t comm, const ncclUniqueId& id) {
+  return {NcclTransport{comm}, NcclTransport{id, 0, 1}, nccl_over_mpi(MPI_COMM_WORLD)};
+}
+
+}  // namespace qcomm::test
