@@ -83,7 +83,8 @@ TEMPLATE_TEST_CASE("All 65,536 codes widen to their values", "", Half, Brain) {
     const float value = TestType::Cast::widen(static_cast<std::uint16_t>(code));
     if (!same_number(value, TestType::value(code))) wrong.push_back(code);
   }
-  CHECK(wrong == std::vector<int>{});
+  CAPTURE(wrong);
+  CHECK(wrong.empty());
 }
 
 TEMPLATE_TEST_CASE("Narrowing rounds to nearest, and ties to even", "", Half, Brain) {
@@ -92,7 +93,8 @@ TEMPLATE_TEST_CASE("Narrowing rounds to nearest, and ties to even", "", Half, Br
     if (TestType::Cast::narrow(conversion.value) != conversion.code)
       missed.push_back(conversion.code);
   }
-  CHECK(missed == std::vector<int>{});
+  CAPTURE(missed);
+  CHECK(missed.empty());
 }
 
 TEMPLATE_TEST_CASE("A NaN stays one wherever its payload lies", "", Half, Brain) {
@@ -117,7 +119,8 @@ TEMPLATE_TEST_CASE("The kernels of every ISA round in the same way", "", Half, B
     for (std::size_t i = 0; i < all.size(); ++i) {
       if (!same_number(result[i], TestType::value(all[i].code))) missed.push_back(all[i].code);
     }
-    CHECK(missed == std::vector<int>{});
+    CAPTURE(missed);
+    CHECK(missed.empty());
   }
 }
 
