@@ -47,10 +47,11 @@ std::vector<AnyCompressor> unbiased_compressors() {
           GlobalQsgd{}, GlobalQsgd{.dithering = Dithering::exponential}};
 }
 
-/// One value on every rank. Each block begins with 1, which is then the scale.
-Buffers<float> below_scale(int ranks, std::size_t count, double value) {
-  return tabulate<float>(ranks, count,
-                         [&](int, std::size_t i) { return i % 128 == 0 ? 1 : value; });
+/// 0.3 on every rank. Each block begins with 1 or -1: a scale that cancels in the sum.
+Buffers<float> three_tenths(int ranks, std::size_t count) {
+  return tabulate<float>(ranks, count, [](int rank, std::size_t i) {
+    return i % 128 == 0 ? 1 - 2 * (rank % 2) : 0.3;
+  });
 }
 
 TEMPLATE_TEST_CASE("A seed gives the same bits on any target, ISA and size of message", "", float,
@@ -84,7 +85,7 @@ TEST_CASE("Another seed or another call gives other bits, if the stack is random
 }
 
 TEST_CASE("The mean of 10,000 calls on 0.3 tends to 0.3") {
-  const std::vector<Step<float>> steps(10000, {Operation::mean, below_scale(2, 4, 0.3)});
+  const std::vector<Step<float>> steps(10000, {Operation::mean, three_tenths(2, 4)});
   for (const Target& target : targets()) {
     for (const AnyCompressor& compressor : unbiased_compressors()) {
       const Setup setup{{compressor}, {.ranks = 2}, &target};
@@ -103,27 +104,23 @@ TEST_CASE("The mean of 10,000 calls on 0.3 tends to 0.3") {
 
 TEST_CASE("Eight ranks that hold the same value err as independent draws do") {
   constexpr std::size_t count = 8192;
-  const auto squared_error = [](const Setup& setup, double value) {
-    std::vector<float> result = run_step(setup, Operation::sum, below_scale(8, count, value));
+  const auto squared_error = [](const Setup& setup) {
+    std::vector<float> result = run_step(setup, Operation::sum, three_tenths(8, count));
     for (std::size_t i = count; i > 0; i -= 128)
       result.erase(result.begin() + static_cast<std::ptrdiff_t>(i - 128));
-    return error_moments(result, 8 * value).mean_square;
+    return error_moments(result, 8 * 0.3).mean_square;
   };
   for (const Setup& setup : setups({GlobalQsgd{}}, {8})) {
     INFO(setup.describe());
     // 15 levels put 0.3 half way between two. Shared draws would give 8 times this.
-    CHECK_THAT(squared_error(setup, 0.3), WithinRel(8 * 0.25 / (15 * 15), 0.1));
+    CHECK_THAT(squared_error(setup), WithinRel(8 * 0.25 / (15 * 15), 0.1));
   }
   for (const Target& target : targets()) {
-    // Seven ranks encode with a scale of 1, and the owner with one of 8. The effects of shared
-    // draws can cancel at one value, so there are several, a quarter of a step apart.
+    // Seven ranks encode with a scale of 1, and the owner with one of 2.4. Shared draws would
+    // turn 7 + 2.4^2 into (7 - 2.4)^2 or more.
     const Setup setup{{BlockQuantizer{}, ScatterReduce{}}, {.ranks = 8}, &target};
     INFO(setup.describe());
-    for (const double value : {0.3, 0.302, 0.304, 0.306}) {
-      CAPTURE(value);
-      CHECK_THAT(squared_error(setup, value),
-                 WithinRel((7 + 64) * std::pow(2.0 / 255, 2) / 12, 0.1));
-    }
+    CHECK_THAT(squared_error(setup), WithinRel((7 + 2.4 * 2.4) * std::pow(2.0 / 255, 2) / 12, 0.1));
   }
 }
 
