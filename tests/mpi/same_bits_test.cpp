@@ -72,7 +72,7 @@ TEST_CASE("Every stack gives the same bits as over threads") {
 }
 
 TEST_CASE("Ranks may ask for different message sizes, small or beyond the eager limit") {
-  const auto own = static_cast<std::size_t>(rank_in() + 1);
+  const auto own = static_cast<std::size_t>(rank_in()) + 1;
   const std::vector<AnyTransport> transports{
       MpiTransport{MPI_COMM_WORLD, {.timeout = patience, .message_bytes = own * 3000}},
       MpiTransport{MPI_COMM_WORLD, {.timeout = patience, .message_bytes = own << 20}}};
