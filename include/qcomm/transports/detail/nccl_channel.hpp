@@ -1,13 +1,5 @@
 #pragma once
 
-#include <Kokkos_Macros.hpp>
-
-#ifdef KOKKOS_ENABLE_HIP
-#include <rccl/rccl.h>
-#else
-#include <nccl.h>
-#endif
-
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
@@ -16,6 +8,7 @@
 #include <qcomm/core/detail/runtime.hpp>
 #include <qcomm/core/detail/transport_checks.hpp>
 #include <qcomm/core/transport.hpp>
+#include <qcomm/transports/detail/nccl_versions.hpp>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,7 +18,7 @@
 namespace qcomm::detail {
 
 inline void check_nccl(ncclResult_t code, std::string_view function) {
-  if (code != ncclSuccess && code != ncclInProgress) {
+  if (code != ncclSuccess && !nccl::in_progress(code)) {
     throw TransportError(text(function, " failed: ", ncclGetErrorString(code)));
   }
 }
@@ -46,9 +39,9 @@ class NcclChannel {
   // since it may involve the peers. After Kokkos has ended, so may have the GPU's runtime.
   ~NcclChannel() {
     if (comm() == nullptr || !Kokkos::is_initialized()) return;
-    ncclResult_t state = ncclCommFinalize(comm());
+    ncclResult_t state = nccl::finalize(comm());
     const auto start = Clock::now();
-    while (state == ncclInProgress && Clock::now() - start < std::chrono::seconds{1}) {
+    while (nccl::in_progress(state) && Clock::now() - start < std::chrono::seconds{1}) {
       std::this_thread::yield();
       if (ncclCommGetAsyncError(comm(), &state) != ncclSuccess) state = ncclInternalError;
     }
@@ -59,8 +52,7 @@ class NcclChannel {
     if (parent == nullptr) throw InvalidArgument("NcclTransport: the communicator is null");
     check_nccl(ncclCommUserRank(parent, &rank_), "ncclCommUserRank");
     check_nccl(ncclCommCount(parent, &size_), "ncclCommCount");
-    ncclConfig_t config = non_blocking();
-    check_nccl(ncclCommSplit(parent, 0, rank_, handle_.get(), &config), "ncclCommSplit");
+    check_nccl(nccl::split(parent, rank_, handle_.get()), "ncclCommSplit");
     try {
       await([&] { return is_ready(parent); });
     } catch (...) {
@@ -73,10 +65,8 @@ class NcclChannel {
   void join(const ncclUniqueId& id, int rank, int size) {
     rank_ = rank;
     size_ = size;
-    ncclConfig_t config = non_blocking();
     guarded([&] {
-      check_nccl(ncclCommInitRankConfig(handle_.get(), size, id, rank, &config),
-                 "ncclCommInitRankConfig");
+      check_nccl(nccl::join(handle_.get(), id, rank, size), "ncclCommInitRankConfig");
       settle();
     });
   }
@@ -95,7 +85,7 @@ class NcclChannel {
       // The group is closed whatever happens, or it would swallow the program's own NCCL calls.
       ncclResult_t failure = ncclSuccess;
       const auto note = [&failure](ncclResult_t code) {
-        if (code != ncclSuccess && code != ncclInProgress) failure = code;
+        if (code != ncclSuccess && !nccl::in_progress(code)) failure = code;
       };
       for (const Receive& r : receives) {
         note(ncclRecv(r.bytes.data(), r.bytes.size(), ncclUint8, r.peer, comm(), stream));
@@ -141,12 +131,6 @@ class NcclChannel {
 
  private:
   using Clock = std::chrono::steady_clock;
-
-  static ncclConfig_t non_blocking() {
-    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 0;
-    return config;
-  }
 
   static bool is_ready(ncclComm_t communicator) {
     ncclResult_t state = ncclSuccess;
