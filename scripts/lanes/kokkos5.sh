@@ -1,0 +1,18 @@
+# shellcheck shell=bash disable=SC2154
+# The test suite on Kokkos 5 with two OpenMP threads, Catch2 3 and the newest g++
+
+prepare() {
+  require_unstable_packages g++ cmake ninja-build git libkokkos-dev libcatch2-dev libopenmpi-dev \
+    openmpi-bin
+}
+
+enter() { in_unstable "$@"; }
+
+test_on_openmp() {
+  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DQCOMM_PRECOMPILE=ON
+  build_configured
+  # Ranks outnumber cores, so a thread that spins while it waits holds up the one that it waits for.
+  OMP_NUM_THREADS=2 OMP_PROC_BIND=false OMP_WAIT_POLICY=passive run_tests
+}
+
+check() { call_in_unstable test_on_openmp; }

@@ -1,0 +1,17 @@
+# shellcheck shell=bash disable=SC2154
+# The golden checksums from g++ and clang with -march=native, free to fuse multiplies and adds
+
+prepare() {
+  need_toolchain 'libcatch2-dev|catch2'
+  require_packages g++ clang-19
+}
+
+check() {
+  local compiler
+  for compiler in g++ clang++-19; do
+    QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/$compiler configure_preset test \
+      -DCMAKE_CXX_COMPILER=$compiler -DCMAKE_CXX_FLAGS='-march=native -ffp-contract=fast'
+    build_configured program_golden_checksums
+    run_tests -R '^programs/golden_checksums$'
+  done
+}

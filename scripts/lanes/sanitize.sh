@@ -1,0 +1,23 @@
+# shellcheck shell=bash disable=SC2154
+# The unit tests under clang's address, undefined-behaviour and thread sanitizers
+
+prepare() {
+  need_toolchain 'libcatch2-dev|catch2'
+  require_packages clang-19 libclang-rt-19-dev llvm-19
+}
+
+# test_under SANITIZERS
+test_under() {
+  QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/${1%%,*} configure_preset test -DQCOMM_PRECOMPILE=ON \
+    -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DQCOMM_TEST_TIMEOUT=600 \
+    -DCMAKE_CXX_FLAGS="-fsanitize=$1 -fno-sanitize-recover=all -gline-tables-only" \
+    -DCMAKE_CXX_FLAGS_RELEASE=-O0
+  build_configured
+  run_tests -L unit
+}
+
+check() {
+  export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+  test_under address,undefined,float-cast-overflow
+  test_under thread
+}

@@ -1,0 +1,29 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# What the lanes cuda and hip share. Needs common.sh and downloads.sh.
+
+gpu_lane_packages=(cmake ninja-build libopenmpi-dev openmpi-bin zlib1g-dev libopenblas-serial-dev)
+
+# The object files that hold qcomm's code on a GPU, as patterns for Ninja's names of them.
+gpu_objects=(
+  'every_stack\.dir/'
+  'quickstart\.dir/quickstart'
+  'kokkos_view\.dir/'
+  'train\.dir/methods'
+  'program_golden_checksums\.dir/'
+  'bench_codecs\.dir/'
+)
+
+need_gpu_headers() { cached kokkos-headers unpack_unstable_package libkokkos-dev; }
+
+# compile_for_gpu PRESET [CMAKE_OPTION...]: links nothing, since this Kokkos has no library.
+compile_for_gpu() {
+  local all pattern found objects=()
+  configure_preset "$@" -DKokkos_DIR="$root/scripts/lib/gpu_kokkos" \
+    -DKOKKOS_HEADERS="$cache/kokkos-headers/usr/include/kokkos"
+  all=$(ninja -C "$build" -t targets all | sed -n 's/^\(.*\.o\): CXX_COMPILER.*/\1/p')
+  for pattern in "${gpu_objects[@]}"; do
+    found=$(grep -E "CMakeFiles/$pattern" <<<"$all") || die "$build has no object file like $pattern."
+    mapfile -t -O "${#objects[@]}" objects <<<"$found"
+  done
+  build_configured "${objects[@]}"
+}
