@@ -32,6 +32,7 @@ std::string show(double value, Unit unit) {
     case Unit::bytes:
       return value < 0x1p20 ? fixed(value / 0x1p10, 1, " KiB") : fixed(value / 0x1p20, 1, " MiB");
     case Unit::factor: return fixed(value, 2, "x");
+    case Unit::share: return fixed(100 * value, 0, "%");
     case Unit::bytes_per_second: return fixed(value / 1e9, 1, " GB/s");
     case Unit::error: break;
   }

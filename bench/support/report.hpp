@@ -8,7 +8,7 @@
 
 namespace bench {
 
-enum class Unit { seconds, bytes, factor, error, bytes_per_second };
+enum class Unit { seconds, bytes, factor, share, error, bytes_per_second };
 
 /// One figure of every row: its key in JSON, its heading in the table and how it is shown there.
 struct Column {
