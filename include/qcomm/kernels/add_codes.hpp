@@ -8,7 +8,7 @@ namespace qcomm::detail {
 /// Encodes this rank's values and adds the sources' codes to them, in the order that the plan set.
 template <class Format>
 struct AddCodesKernel {
-  static constexpr const char* label = "qcomm::add_codes";
+  static constexpr const char* label = "qcomm::add";
   using T = typename Format::Value;
 
   Format format;

@@ -8,7 +8,7 @@ namespace qcomm::detail {
 /// Decode, add and encode in one pass, with the sum in registers.
 template <class Format>
 struct AddValuesKernel {
-  static constexpr const char* label = "qcomm::add_values";
+  static constexpr const char* label = "qcomm::merge";
   using T = typename Format::Value;
 
   Format format;

@@ -15,6 +15,8 @@ namespace qcomm::detail {
 /// Labels are built once: Kokkos takes them as std::string, which would allocate on every launch.
 template <class Named>
 const std::string& label_of() {
+  static_assert(std::char_traits<char>::length(Named::label) <= 15,
+                "Kokkos 5 copies a label at each launch, and a longer one would allocate.");
   static const auto* const label = new std::string{Named::label};  // Outlives static destructors.
   return *label;
 }
