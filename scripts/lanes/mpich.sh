@@ -14,5 +14,5 @@ check() {
   programs=("${programs[@]/#*\//program_}")
   build_configured test_mpi "${programs[@]%.cpp}"
   ldd "$build/tests/test_mpi" | grep libmpich >/dev/null || die "test_mpi does not use MPICH."
-  run_tests -L mpi
+  run_tests -L '^mpi$'
 }

@@ -11,7 +11,7 @@ test_under() {
   QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/${1%%,*} configure_preset test -DQCOMM_PRECOMPILE=ON \
     -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DQCOMM_TEST_TIMEOUT=600 \
     -DCMAKE_CXX_FLAGS="-fsanitize=$1 -fno-sanitize-recover=all -gline-tables-only" \
-    -DCMAKE_CXX_FLAGS_RELEASE=-O0
+    -DCMAKE_CXX_FLAGS_RELEASE=-O1
   build_configured
   run_tests -L unit
 }

@@ -10,6 +10,8 @@ gpu_objects=(
   'kokkos_view\.dir/'
   'train\.dir/methods'
   'program_golden_checksums\.dir/'
+  'qcomm_test_support\.dir/device/'
+  'test_mpi\.dir/mpi/device_test'
   'bench_codecs\.dir/'
 )
 
