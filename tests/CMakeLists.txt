@@ -31,6 +31,20 @@ target_link_libraries(qcomm_test_support PUBLIC qcomm::qcomm Catch2::Catch2 PRIV
 # This file holds all of Catch2 2, which takes longer to optimize than to run.
 set_source_files_properties(support/main/session.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+# The conformance tests run on Kokkos's GPU. Without one they run on a simulated device, which has
+# tests of its own, and on a double of NCCL.
+target_sources(qcomm_test_support PRIVATE device/device_allreduce.cpp device/targets.cpp)
+if(NOT Kokkos_ENABLE_CUDA AND NOT Kokkos_ENABLE_HIP)
+  list(APPEND unit_folders device)
+  target_sources(qcomm_test_support PRIVATE device/nccl_double/communicators.cpp
+                                            device/nccl_double/operations.cpp)
+  target_include_directories(qcomm_test_support BEFORE PUBLIC device/nccl_double)
+  target_compile_definitions(qcomm_test_support PUBLIC QCOMM_TEST_NCCL)
+elseif(TARGET qcomm::nccl)
+  target_link_libraries(qcomm_test_support PUBLIC qcomm::nccl)
+  target_compile_definitions(qcomm_test_support PUBLIC QCOMM_TEST_NCCL)
+endif()
+
 add_library(qcomm_test_main OBJECT support/main/unit.cpp)
 target_link_libraries(qcomm_test_main PUBLIC qcomm_test_support PRIVATE qcomm_warnings)
 

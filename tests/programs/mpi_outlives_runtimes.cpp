@@ -47,6 +47,11 @@ int main(int argc, char** argv) {
   expect_error(thrown_by([&] { Collective{{}, {}, transport}.sum(values); }), "after MPI_Finalize");
   expect_error(thrown_by(construct_transport), "between MPI_Init and MPI_Finalize");
 
+  Collective source{{}, {}, transport};
+  const Collective target{std::move(source)};
+  // NOLINTNEXTLINE(bugprone-use-after-move): that is the mistake under test.
+  expect_error(thrown_by([&] { source.flush(); }), "moved from");
+
   Kokkos::finalize();
   expect_error(thrown_by([&] { global->sum(values); }), "after Kokkos::finalize");
   expect_error(thrown_by([&] { with_instance.flush(); }), "after Kokkos::finalize");

@@ -39,8 +39,9 @@ std::vector<Setup> setups(const std::vector<AnyCompressor>& compressors,
                           const std::vector<int>& rank_counts) {
   std::vector<Setup> all;
   for (const Target& target : targets()) {
-    for (const Stack& stack : with_all_reducers(compressors)) {
-      if (is_host_only(stack.compressor) && !target.is_host) continue;
+    const std::vector<Stack> stacks = with_all_reducers(compressors);
+    for (std::size_t i = 0; i < stacks.size(); i += stacks.size() > 32 ? target.sampling : 1) {
+      const Stack& stack = stacks[i];
       for (const int ranks : rank_counts) {
         if (!must_refuse(stack, ranks)) all.push_back({stack, {.ranks = ranks}, &target});
       }

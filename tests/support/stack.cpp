@@ -50,11 +50,6 @@ std::vector<Stack> with_all_reducers(const std::vector<AnyCompressor>& compresso
   return stacks;
 }
 
-bool is_host_only(const AnyCompressor& compressor) {
-  return std::holds_alternative<Truncated>(compressor) ||
-         std::holds_alternative<Sparse>(compressor);
-}
-
 bool is_random(const AnyCompressor& compressor) {
   const auto* block = std::get_if<BlockQuantizer>(&compressor);
   return block != nullptr ? block->rounding != Rounding::nearest

@@ -41,9 +41,6 @@ std::vector<AnyCompressor> typical_compressors();
 /// Each compressor with each of `all_reducers()`.
 std::vector<Stack> with_all_reducers(const std::vector<AnyCompressor>& compressors);
 
-/// Whether its codec is plain host code, which cannot reach device memory.
-bool is_host_only(const AnyCompressor& compressor);
-
 /// Whether it makes random draws.
 bool is_random(const AnyCompressor& compressor);
 

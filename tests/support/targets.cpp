@@ -19,12 +19,16 @@ void run_on_host_threads(const Stack& stack, const Group& group, const RankBody&
 }  // namespace
 
 const Target& host_target() {
-  static const Target target{"host memory over threads", true, run_on_host_threads};
+  static const Target target{"host memory over threads", run_on_host_threads};
   return target;
 }
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all{host_target()};
+  static const std::vector<Target> all = [] {
+    std::vector<Target> found = device_targets();
+    found.insert(found.begin(), host_target());
+    return found;
+  }();
   return all;
 }
 

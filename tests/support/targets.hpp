@@ -21,13 +21,19 @@ using RankBody = std::function<void(int rank, AnyAllreduce& allreduce)>;
 /// so that a new backend gets all of them by joining `targets()`.
 struct Target {
   std::string name;
-  bool is_host = true;  ///< Whether host-only compressors run on it.
+
   /// Calls the body on a thread for each rank, joins them, and throws the earliest exception.
   std::function<void(const Stack&, const Group&, const RankBody&)> run;
+  /// Of a long list of stacks it takes one in so many, because it differs from another target only
+  /// in how bytes move. Odd, so that every reducer has its turn.
+  std::size_t sampling = 1;
 };
 
 /// Host memory over threads, whose bits every other target must match.
 const Target& host_target();
+
+/// Defined in device/targets.cpp.
+std::vector<Target> device_targets();
 
 /// All that this build and this machine can run.
 const std::vector<Target>& targets();

@@ -97,6 +97,7 @@ template <>
 struct StreamAccess<test::simulator::Device> {
   using Device = test::simulator::Device;
 
+  static int device() { return 0; }
   static void select_device() {}
   static test::simulator::Stream* stream(const Device& device) { return &device.stream(); }
   static bool is_idle(const Device& device) { return device.stream().advance(); }

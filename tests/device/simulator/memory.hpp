@@ -38,6 +38,12 @@ class Arena {
   void* allocate(std::size_t bytes);
   void deallocate(void* block, std::size_t bytes);
 
+  /// Stops faulting, for good. Changing the protection is most of the simulation's time.
+  void unguard() {
+    protect(PROT_READ | PROT_WRITE);
+    ++accesses_;
+  }
+
   [[nodiscard]] bool holds(const void* address) const;
   [[nodiscard]] std::size_t allocations() const { return allocations_; }
 
