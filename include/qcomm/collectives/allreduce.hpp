@@ -78,7 +78,7 @@ class Allreduce {
           typename detail::Session<T, Instance>::template SpaceFor<typename Traits::Space>;
       static_assert(Compressor<C, typename Traits::Value>,
                     "This compressor has no codec for the buffer's element type.");
-      if constexpr (detail::check_reach<T, Space, typename Traits::Memory>()) {
+      if constexpr (detail::check_reach<C, T, Space, typename Traits::Memory>()) {
         reduce_on<Space>(operation, Traits::open(buffer), options);
       }
     }
@@ -100,6 +100,12 @@ class Allreduce {
                                       .shape = options.shape,
                                       .slot = options.slot,
                                       .number = number_};
+    // A user's host codec need not launch through Kokkos, and on a stream only the transport's
+    // fence has a timeout: in both cases, earlier work must be complete before a summary.
+    if (!detail::Backend<Space>::is_device ||
+        (StreamTransport<T> && SummarizingCompressor<C, Value>)) {
+      session_.communicate([&] { link.complete(); });
+    }
     // Whatever goes wrong on this rank alone is told to the others, or they would wait for it.
     std::string fault;
     detail::Ballot ballot;
@@ -123,11 +129,11 @@ class Allreduce {
   template <class Space, class Value>
   detail::Ballot bid(const detail::Buffer<Value>& buffer, const CallOptions& options,
                      detail::Workspace<Space>& work) {
-    detail::check_buffer(work.space, buffer, options.shape);
+    detail::check_buffer(buffer, options.shape);
+    work.check(buffer.values.data());
     const detail::Plan& plan = plan_for(buffer.values.size());
     const detail::Stopwatch stopwatch{session_.stats().codec_seconds};
-    // A host codec of the user's need not launch through Kokkos, so earlier work must be complete.
-    if (!detail::Backend<Space>::is_device) detail::Backend<Space>::fence(work.space);
+
     detail::Ballot ballot;
     ballot.message_bytes =
         session_.template message_bytes<Space>(detail::Pipeline::most_slots(plan));
@@ -137,7 +143,9 @@ class Allreduce {
     if constexpr (SummableCodec<std::remove_const_t<decltype(codec)>> &&
                   detail::LinkFor<T, Space>::can_sum) {
       const std::size_t bytes = codec.max_bytes(buffer.values.size());
-      ballot.native_sum = codec.adds_as_words() && session_.transport().prefers_sum(bytes) ? 1 : 0;
+      const bool whole_words = bytes % 4 == 0 && codec.max_bytes(codec.unit()) % 4 == 0;
+      ballot.native_sum =
+          whole_words && codec.adds_as_words() && session_.transport().prefers_sum(bytes) ? 1 : 0;
     }
     return ballot;
   }

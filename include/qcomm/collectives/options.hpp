@@ -1,16 +1,17 @@
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <qcomm/core/shape.hpp>
+#include <type_traits>
 
 namespace qcomm {
 namespace detail {
 
-/// Takes any integer without a narrowing error, since slots are often loop counters.
+/// Takes any integer or enumerator without a narrowing error, since slots are often loop counters.
 struct Slot {
   Slot() = default;
-  template <std::integral Integer>
+  template <class Integer>
+    requires std::is_integral_v<Integer> || std::is_enum_v<Integer>
   Slot(Integer number) : value{static_cast<std::int64_t>(number)} {}  // NOLINT(*-explicit-*)
   operator std::int64_t() const { return value; }                     // NOLINT(*-explicit-*)
 

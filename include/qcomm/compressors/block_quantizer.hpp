@@ -16,6 +16,8 @@ enum class Rounding {
 /// Quantizes each block of 128 values evenly, up to the block's largest magnitude. A block that
 /// holds a NaN or an Inf becomes all NaN.
 struct BlockQuantizer {
+  static constexpr bool runs_on_device = true;
+
   int bits = 8;  ///< 2, 4 or 8.
   Rounding rounding = Rounding::subtractive;
   std::uint64_t seed = 0;

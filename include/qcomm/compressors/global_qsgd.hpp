@@ -22,6 +22,8 @@ enum class Norm { max, l2 };
 /// Global-QSGD (Xin, Canini, Richtárik and Horváth, arXiv 2305.18627). All ranks scale by one norm,
 /// so that codes add without being decoded. Unbiased. A NaN or an Inf makes the whole result NaN.
 struct GlobalQsgd {
+  static constexpr bool runs_on_device = true;
+
   int bits = 8;  ///< 4, 8 or 16.
   Dithering dithering = Dithering::linear;
   Norm norm = Norm::max;

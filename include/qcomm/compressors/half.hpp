@@ -9,6 +9,8 @@ namespace qcomm {
 /// Sends IEEE half precision, and adds in the element type. Each encoding errs by 2^-11 of the
 /// value, or by 2^-25 near zero. Magnitudes from 65,520 up become Inf.
 struct Fp16 {
+  static constexpr bool runs_on_device = true;
+
   [[nodiscard]] std::string describe() const { return "Fp16"; }
 
   template <class T>
@@ -20,6 +22,8 @@ struct Fp16 {
 /// Sends bfloat16, and adds in the element type. Each encoding errs by 2^-8 of the value, or by
 /// 2^-134 near zero. Doubles beyond the range of float become Inf.
 struct Bf16 {
+  static constexpr bool runs_on_device = true;
+
   [[nodiscard]] std::string describe() const { return "Bf16"; }
 
   template <class T>

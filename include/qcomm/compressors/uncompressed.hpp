@@ -8,6 +8,8 @@ namespace qcomm {
 
 /// Sends values as they are. The only error is the rounding of the additions.
 struct Uncompressed {
+  static constexpr bool runs_on_device = true;
+
   [[nodiscard]] std::string describe() const { return "Uncompressed"; }
 
   template <class T>

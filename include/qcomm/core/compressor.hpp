@@ -102,6 +102,10 @@ concept SummarizingCompressor =
       { compressor.template codec<T>(Call{}, summary) } -> Codec<T>;
     };
 
+/// Says that its codecs touch memory only in kernels on the space that they are given.
+template <class C>
+concept DeviceCompressor = requires { requires C::runs_on_device; };
+
 /// An aggregate of settings that makes a `Codec` for each call. `describe()` names every setting:
 /// ranks compare it. An optional `validate(Call)` throws `InvalidArgument` for unusable settings.
 template <class C, class T = float>

@@ -23,8 +23,8 @@ class Mismatch : public Error {
   using Error::Error;
 };
 
-/// Bytes could not be moved. The buffer may be partly reduced, and the collective refuses further
-/// calls.
+/// Bytes could not be moved. The buffer's contents are unspecified, and the collective refuses
+/// further calls.
 class TransportError : public Error {
  public:
   using Error::Error;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
@@ -16,6 +17,14 @@ class Shape {
   Shape(std::size_t rows, std::size_t columns) : extents_{rows, columns}, dimensions_{2} {}
   Shape(std::size_t planes, std::size_t rows, std::size_t columns)
       : extents_{planes, rows, columns}, dimensions_{3} {}
+
+  /// From other integers, which braces would refuse to narrow.
+  template <std::integral... Extents>
+    requires(sizeof...(Extents) == 2 || sizeof...(Extents) == 3)
+  Shape(Extents... extents) : Shape{static_cast<std::size_t>(extents)...} {}
+
+  template <std::integral Length>
+  explicit Shape(Length length) : Shape{static_cast<std::size_t>(length)} {}
 
   [[nodiscard]] std::size_t dimensions() const { return dimensions_; }
 

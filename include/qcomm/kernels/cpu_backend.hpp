@@ -9,6 +9,8 @@
 #include <qcomm/core/detail/text.hpp>
 #include <qcomm/kernels/isa.hpp>
 #include <string>
+#include <string_view>
+#include <thread>
 
 namespace qcomm::detail {
 
@@ -29,6 +31,16 @@ void fence_instance(const Space& space) {
 #else
   space.fence();
 #endif
+}
+
+inline const std::thread::id first_thread = std::this_thread::get_id();
+
+/// Kokkos's Threads backend, and its OpenMP before version 4, launch only from the first thread.
+template <class Space>
+bool may_launch_here() {
+  const std::string_view backend = Space::name();
+  const bool restricted = backend == "Threads" || (backend == "OpenMP" && KOKKOS_VERSION < 40000);
+  return !restricted || std::this_thread::get_id() == first_thread;
 }
 
 /// Gives each thread one run of tiles.
@@ -75,6 +87,14 @@ struct Backend {
     constexpr std::size_t fewest_tiles_for_a_thread = 32;
     const std::size_t tasks = std::clamp<std::size_t>(
         tiles / fewest_tiles_for_a_thread, 1, static_cast<std::size_t>(space.concurrency()));
+    // Waking a pool of threads for one task costs more than the task, unless a tool wants to see
+    // it.
+    const bool alone =
+        tasks == 1 && space.concurrency() > 1 && !Kokkos::Profiling::profileLibraryLoaded();
+    if (alone || !may_launch_here<Space>()) {
+      fence(space);
+      return run_on_cpu(active_isa().load(), kernel, 0, tiles);
+    }
     using Policy = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::size_t>>;
     Kokkos::parallel_for(label_of<Kernel>(), Policy{space, 0, tasks}.set_chunk_size(1),
                          CpuTasks<Kernel>{kernel, tiles, tasks, active_isa().load()});

@@ -4,12 +4,45 @@
 
 namespace qcomm::detail {
 
+#if defined(__clang__) && __has_attribute(error) && !defined(__HIP_DEVICE_COMPILE__)
+
+__attribute__((error(
+    "qcomm cannot keep its error and NaN guarantees under parts of -ffast-math: compile the files "
+    "that include qcomm with -fno-fast-math."))) void
+refuse_fast_math();
+
+/// Clang defines no macro for most parts of -ffast-math. Each lets it prove one of these of an
+/// unknown `x`, which is false in IEEE arithmetic. Otherwise no code is left.
+__attribute__((always_inline)) inline void probe_for_fast_math(float x) {
+  const auto same = [](float a, float b) __attribute__((always_inline)) {
+    return __builtin_bit_cast(std::uint32_t, a) == __builtin_bit_cast(std::uint32_t, b);
+  };
+  const bool no_nans = __builtin_isnan(x);
+  const bool no_infinities = __builtin_isinf(x);
+  const bool no_signed_zeros = same(x + 0.0F, x);
+  const bool reciprocals = same(x / 3, x * (1.0F / 3));
+  const bool reassociates = same(x * 4 * 0.25F, x);
+  if (__builtin_constant_p(no_nans) || __builtin_constant_p(no_infinities) ||
+      __builtin_constant_p(no_signed_zeros) || __builtin_constant_p(reciprocals) ||
+      __builtin_constant_p(reassociates)) {
+    refuse_fast_math();
+  }
+}
+
+#else
+
+inline void probe_for_fast_math(float /*x*/) {}
+
+#endif
+
 /// While it lives, this thread rounds to nearest, keeps subnormals and does not trap. Linking any
 /// object built with -ffast-math turns subnormals off for the whole process, and solvers often
 /// trap on overflow; either would break a codec's guarantees.
 class StandardFloatEnvironment {
  public:
   StandardFloatEnvironment() {
+    const volatile float unknown = 0;
+    probe_for_fast_math(unknown);
     if ((saved_ & control) != standard) write(standard);
   }
   StandardFloatEnvironment(const StandardFloatEnvironment&) = delete;

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/kernels/backend.hpp>
+#include <qcomm/kernels/totals.hpp>
 #include <span>
 
 // Both norms are sums or maxima of integers, so that they do not depend on the order of the
@@ -75,22 +75,15 @@ template <class Space, class T>
 Norms measure_norms(const Space& space, std::span<const T> values, bool with_squares,
                     std::span<std::byte> scratch) {
   using B = Backend<Space>;
-  std::array<std::uint64_t, 2> result{};
-  if (scratch.size() < sizeof result) {
-    throw InvalidArgument(text("norms need ", sizeof result, " bytes, not ", scratch.size()));
-  }
-  auto* totals = reinterpret_cast<std::uint64_t*>(scratch.data());
   const std::size_t tiles = tile_count(values.size());
   const int fraction = std::min(50, 63 - static_cast<int>(std::bit_width(values.size())));
-  B::clear(space, totals, sizeof result);
-  B::launch(space, LargestKernel<T>{values.data(), values.size(), totals}, tiles);
-  if (with_squares) {
+  const auto result = collect_totals<2>(space, scratch, [&](std::uint64_t* totals) {
+    B::launch(space, LargestKernel<T>{values.data(), values.size(), totals}, tiles);
+    if (!with_squares) return;
     const double anchor = std::ldexp(1.0, 52 - fraction);
     B::launch(space, SquaresKernel<T>{values.data(), values.size(), totals, anchor, totals + 1},
               tiles);
-  }
-  B::copy(space, result.data(), totals, sizeof result);
-  B::fence(space);
+  });
   const T largest = Float<T>::from_bits(static_cast<typename Float<T>::Bits>(result[0]));
   if (!Float<T>::is_finite(largest)) return {Float<double>::nan(), 0};
   return {static_cast<double>(largest), std::ldexp(static_cast<double>(result[1]), -fraction)};

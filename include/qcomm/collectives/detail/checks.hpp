@@ -1,6 +1,7 @@
 #pragma once
 
 #include <qcomm/collectives/detail/buffer.hpp>
+#include <qcomm/core/compressor.hpp>
 #include <qcomm/core/shape.hpp>
 #include <qcomm/core/transport.hpp>
 #include <qcomm/kernels/backend.hpp>
@@ -9,8 +10,12 @@
 namespace qcomm::detail {
 
 /// Whether kernels on `Space` reach a buffer in `Memory`, and the transport their messages.
-template <class T, class Space, class Memory>
+template <class C, class T, class Space, class Memory>
 constexpr bool check_reach() {
+  constexpr bool codec = !Backend<Space>::is_device || DeviceCompressor<C>;
+  static_assert(codec,
+                "This compressor runs on the host only: pass host memory, or give it kernels and "
+                "`static constexpr bool runs_on_device = true`.");
   constexpr bool kernels = Backend<Space>::template reaches<Memory>;
   static_assert(kernels,
                 "The execution space given to this collective cannot reach the buffer's memory: "
@@ -20,13 +25,13 @@ constexpr bool check_reach() {
     static_assert(transport,
                   "This transport moves device memory only: pass a device View, or use "
                   "MpiTransport for host memory.");
-    return kernels && transport;
+    return codec && kernels && transport;
   }
-  return kernels;
+  return codec && kernels;
 }
 
-template <class Space, class T>
-void check_buffer(const Space& space, const Buffer<T>& buffer, const Shape& shape) {
+template <class T>
+void check_buffer(const Buffer<T>& buffer, const Shape& shape) {
   if (!buffer.arrangement.contiguous) {
     throw InvalidArgument(text("the View", buffer.arrangement.describe(),
                                " is not contiguous; deep_copy it into one that is"));
@@ -39,7 +44,6 @@ void check_buffer(const Space& space, const Buffer<T>& buffer, const Shape& shap
     throw InvalidArgument(
         text("the buffer of ", buffer.values.size(), " values is a null pointer"));
   }
-  Backend<Space>::check(space, buffer.values.data());
 }
 
 }  // namespace qcomm::detail

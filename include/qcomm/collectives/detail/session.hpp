@@ -48,7 +48,8 @@ class Session {
   using HomeSpace = SpaceFor<typename DefaultSpaceOf<T>::Type>;
 
   Session(T transport, [[maybe_unused]] Instance instance) : transport_{std::move(transport)} {
-    static_cast<void>(describe());  // A bad QCOMM_ISA is a setting too.
+    static_cast<void>(describe());                   // A bad QCOMM_ISA is a setting too.
+    if (Kokkos::is_initialized()) require_kokkos();  // So that its end is noticed.
     if constexpr (!follows_buffer) {
       memory_->workspaces.emplace_back(new Workspace<Instance>{std::move(instance)});
     }
@@ -67,6 +68,7 @@ class Session {
   template <class Space>
   Workspace<Space>& enter() {
     if (closed_) throw Error("this collective is closed; construct a new one");
+    if (!memory_ && !failed_) throw Error("this collective was moved from");
     if (!memory_) {
       throw TransportError("this collective failed earlier and cannot go on: " + failure_);
     }
@@ -147,8 +149,10 @@ class Session {
   }
 
   void fail(const char* reason) {
-    retire(std::move(memory_));
     if constexpr (requires { transport_.abandon(); }) transport_.abandon();
+    for (const auto& work : memory_->workspaces) work->settle();
+    retire(std::move(memory_));
+    failed_ = true;
     failure_ = reason;
   }
 
@@ -157,6 +161,7 @@ class Session {
   Stats stats_;
   std::string (*describe_)(const T&) = &describe_on<HomeSpace>;
   std::string failure_;
+  bool failed_ = false;
   bool closed_ = false;
 };
 

@@ -26,8 +26,7 @@ template <class C, class T, class Space>
 void summarize(const C& compressor, Workspace<Space>& work, std::span<const T> values,
                Ballot& ballot) {
   if constexpr (SummarizingCompressor<C, T>) {
-    const std::span scratch{work.control.reserve(max_summary_bytes), max_summary_bytes};
-    write_summary(compressor.summarize(work.space, values, scratch), ballot);
+    write_summary(compressor.summarize(work.space, values, work.summary_scratch()), ballot);
   }
 }
 

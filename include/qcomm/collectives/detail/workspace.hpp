@@ -1,11 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <qcomm/core/transport.hpp>
+#include <qcomm/kernels/arithmetic_probe.hpp>
 #include <qcomm/kernels/backend.hpp>
 #include <qcomm/kernels/scratch.hpp>
 #include <qcomm/reducers/detail/plan.hpp>
 #include <span>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -20,6 +23,10 @@ class AnyWorkspace {
 
   [[nodiscard]] virtual const void* kind() const = 0;
   [[nodiscard]] virtual std::size_t bytes() const = 0;
+
+  /// After a failure, lets queued kernels end, so that they leave the caller's buffer alone. The
+  /// wait is bounded, since the program's own work may be what is stuck.
+  virtual void settle() noexcept = 0;
 };
 
 /// An execution-space instance, and the memory that a collective keeps for its calls there.
@@ -36,6 +43,32 @@ class Workspace final : public AnyWorkspace {
 
   [[nodiscard]] std::size_t bytes() const override {
     return messages.size() + decoded.size() + control.size() + pinned.size() + sources_.size();
+  }
+
+  void settle() noexcept override {
+    if constexpr (B::is_device) {
+      const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds{10};
+      try {
+        while (!StreamAccess<Space>::is_idle(space) && std::chrono::steady_clock::now() < limit) {
+          std::this_thread::yield();
+        }
+      } catch (const std::exception&) {
+        return;  // A device that has failed runs nothing more.
+      }
+    }
+  }
+
+  [[nodiscard]] std::span<std::byte> summary_scratch() {
+    return {control.reserve(max_summary_bytes), max_summary_bytes};
+  }
+
+  /// Throws if this instance cannot keep qcomm's guarantees on the buffer.
+  void check(const void* buffer) {
+    B::check(space, buffer);
+    if constexpr (B::is_device) {
+      if (!probed_) require_ieee_arithmetic(space, summary_scratch());
+      probed_ = true;
+    }
   }
 
   /// The plan's sources, where kernels can read them. Plans outlive the workspace.
@@ -62,6 +95,7 @@ class Workspace final : public AnyWorkspace {
  private:
   Scratch<typename B::Memory> sources_{"qcomm::sources"};
   const Plan* uploaded_ = nullptr;
+  bool probed_ = false;
 };
 
 }  // namespace qcomm::detail

@@ -53,6 +53,8 @@ struct StreamAccess<GpuSpace> {
     return true;
   }
 
+  static int device() { return Kokkos::device_id(); }
+
   /// Makes Kokkos's device the calling thread's, for libraries that take it from there.
   static void select_device() {
     check_gpu(QCOMM_GPU(SetDevice)(Kokkos::device_id()), "be selected");

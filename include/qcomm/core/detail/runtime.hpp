@@ -4,13 +4,16 @@
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <qcomm/core/error.hpp>
 
 namespace qcomm::detail {
 
-inline void initialize_kokkos() {
+inline void initialize_kokkos([[maybe_unused]] std::optional<int> device) {
 #if KOKKOS_VERSION >= 30700
-  Kokkos::initialize(Kokkos::InitializationSettings{}.set_disable_warnings(true));
+  Kokkos::InitializationSettings settings;
+  if (device) settings.set_device_id(*device);
+  Kokkos::initialize(settings.set_disable_warnings(true));
 #else
   Kokkos::InitArguments arguments;
   arguments.disable_warnings = true;
@@ -22,8 +25,9 @@ inline void initialize_kokkos() {
   }));
 }
 
-/// Starts Kokkos if nobody has; throws if it has already been finalized.
-inline void require_kokkos() {
+/// Starts Kokkos if nobody has, on `device` if one is given; throws if it has already been
+/// finalized.
+inline void require_kokkos(std::optional<int> device = {}) {
   static std::mutex mutex;
   static bool was_running = false;
   const std::scoped_lock lock{mutex};
@@ -32,7 +36,7 @@ inline void require_kokkos() {
     was_running = Kokkos::is_finalized();
 #endif
     if (was_running) throw Error("qcomm was called after Kokkos::finalize");
-    initialize_kokkos();
+    initialize_kokkos(device);
   }
   was_running = true;
 }

@@ -49,7 +49,6 @@ class NcclChannel {
   }
 
   void duplicate(ncclComm_t parent) {
-    if (parent == nullptr) throw InvalidArgument("NcclTransport: the communicator is null");
     check_nccl(ncclCommUserRank(parent, &rank_), "ncclCommUserRank");
     check_nccl(ncclCommCount(parent, &size_), "ncclCommCount");
     check_nccl(nccl::split(parent, rank_, handle_.get()), "ncclCommSplit");

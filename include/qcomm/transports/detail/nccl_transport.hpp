@@ -31,6 +31,14 @@ class BasicNcclTransport {
   /// Splits a private communicator off the program's, which must be on Kokkos's device. Collective.
   explicit BasicNcclTransport(ncclComm_t comm, const NcclOptions& options = {})
       : BasicNcclTransport{options} {
+    if (comm == nullptr) throw InvalidArgument("NcclTransport: the communicator is null");
+    int device = 0;
+    check_nccl(ncclCommCuDevice(comm, &device), "ncclCommCuDevice");
+    require_kokkos(device);
+    if (device != Access::device()) {
+      throw InvalidArgument(text("NcclTransport: the communicator is on device ", device,
+                                 "; use one on Kokkos's device, ", Access::device()));
+    }
     channel_->duplicate(comm);
   }
 
@@ -41,6 +49,8 @@ class BasicNcclTransport {
       throw InvalidArgument(text("NcclTransport: rank is ", rank, " and size is ", size,
                                  "; use a rank from 0 to size - 1"));
     }
+    require_kokkos();
+    Access::select_device();
     channel_->join(id, rank, size);
   }
 
@@ -78,10 +88,7 @@ class BasicNcclTransport {
 
  private:
   explicit BasicNcclTransport(const NcclOptions& options)
-      : channel_{std::make_shared<NcclChannel>(options.timeout)}, options_{options} {
-    require_kokkos();
-    Access::select_device();
-  }
+      : channel_{std::make_shared<NcclChannel>(options.timeout)}, options_{options} {}
 
   std::shared_ptr<NcclChannel> channel_;
   NcclOptions options_;
