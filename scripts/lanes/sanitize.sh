@@ -6,12 +6,12 @@ prepare() {
   require_packages clang-19 libclang-rt-19-dev llvm-19
 }
 
-# test_under SANITIZERS
+# test_under SANITIZERS [CMAKE_OPTION...]
 test_under() {
   QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/${1%%,*} configure_preset test -DQCOMM_PRECOMPILE=ON \
     -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DQCOMM_TEST_TIMEOUT=600 \
     -DCMAKE_CXX_FLAGS="-fsanitize=$1 -fno-sanitize-recover=all -gline-tables-only" \
-    -DCMAKE_CXX_FLAGS_RELEASE=-O1
+    -DCMAKE_CXX_FLAGS_RELEASE=-O1 "${@:2}"
   build_configured
   run_tests -L unit
 }
@@ -19,5 +19,6 @@ test_under() {
 check() {
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
   test_under address,undefined,float-cast-overflow
-  test_under thread
+  # This sanitizer's operator new would clash with the one that counts allocations. It sees malloc.
+  test_under thread -DCMAKE_EXE_LINKER_FLAGS=-fno-sanitize-link-c++-runtime
 }
