@@ -60,7 +60,8 @@ class MpiTransport {
   [[nodiscard]] bool prefers_sum(std::size_t bytes) const {
     if (options_.native_sum != NativeSum::automatic)
       return options_.native_sum == NativeSum::always;
-    return bytes <= 4096;
+    // MPI's fewer messages win while the codes fit one; beyond that the pipeline does.
+    return size() > 2 && bytes <= std::size_t{32} << 10;
   }
 
   void post(std::span<const Send> sends, std::span<const Receive> receives) {
