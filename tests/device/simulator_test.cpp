@@ -34,7 +34,7 @@ bool faults(const Action& action) {
 
 /// What rank 0 saw during the second of two calls on two ranks.
 struct Observed {
-  std::vector<float> result;
+  std::vector<float> result;  ///< Empty unless both ranks have the same.
   std::vector<std::string> work;
   std::size_t fences = 0;
   std::size_t allocations = 0;
@@ -46,6 +46,7 @@ template <class Transport, class C>
 Observed observe(const C& compressor, const Buffers<float>& inputs, std::size_t message_bytes,
                  std::optional<std::size_t> lost_fence = {}) {
   Observed seen;
+  std::vector<float> peers_result;
   const auto body = [&](const ThreadTransport& thread) {
     const DeviceSpace instance = new_instance();
     const DeviceSpace other = new_instance();
@@ -64,7 +65,7 @@ Observed observe(const C& compressor, const Buffers<float>& inputs, std::size_t 
     if (lost_fence && thread.rank() == 0) stream.lose_fence(fences + *lost_fence);
     allreduce.sum(mirror.view());
     mirror.fetch();
-    if (thread.rank() != 0) return;
+    if (thread.rank() != 0) return peers_result.swap(values);
     seen = {values,
             {stream.history().begin() + queued, stream.history().end()},
             stream.fences() - fences,
@@ -73,6 +74,7 @@ Observed observe(const C& compressor, const Buffers<float>& inputs, std::size_t 
             allreduce.describe()};
   };
   testing::run_ranks(2, body, {.message_bytes = message_bytes});
+  if (!same_bits(seen.result, peers_result)) seen.result.clear();
   return seen;
 }
 

@@ -112,4 +112,8 @@ struct BufferTraits<test::simulator::DeviceView<T>> {
   static Buffer<T> open(const test::simulator::DeviceView<T>& view) { return {view.values, {}}; }
 };
 
+template <class T>
+struct BufferTraits<const test::simulator::DeviceView<T>>
+    : BufferTraits<test::simulator::DeviceView<T>> {};
+
 }  // namespace qcomm::detail
