@@ -19,6 +19,8 @@ test_under() {
 check() {
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
   test_under address,undefined,float-cast-overflow
-  # This sanitizer's operator new would clash with the one that counts allocations. It sees malloc.
-  test_under thread -DCMAKE_EXE_LINKER_FLAGS=-fno-sanitize-link-c++-runtime
+  # Linked statically, this sanitizer's operator new clashes with the one that counts allocations.
+  local runtime
+  runtime=$(clang++-19 -print-file-name=libclang_rt.tsan-"$(uname -m)".so)
+  test_under thread -DCMAKE_EXE_LINKER_FLAGS="-shared-libsan -Wl,-rpath,${runtime%/*}"
 }
