@@ -15,6 +15,9 @@ namespace {
 
 constexpr std::chrono::seconds timeout{60};
 
+// Each message costs a fence. It also shows that the size of messages changes no bit.
+constexpr std::size_t message_factor = 3;
+
 /// Every rank runs the same code, so one whose memory faults is enough.
 void guard_only_the_first([[maybe_unused]] int rank) {
 #ifndef QCOMM_GPU
@@ -30,17 +33,18 @@ void run_over(const Stack& stack, const Group& group, const RankBody& body) {
                        AnyAllreduce allreduce = device_allreduce(stack, Transport{transport});
                        body(transport.rank(), allreduce);
                      },
-                     {.timeout = timeout, .message_bytes = group.message_bytes});
+                     {.timeout = timeout, .message_bytes = group.message_bytes * message_factor});
 }
 
 #ifndef QCOMM_GPU
 void run_over_nccl(const Stack& stack, const Group& group, const RankBody& body) {
-  nccl_double::run_ranks(group.ranks, {.timeout = timeout, .message_bytes = group.message_bytes},
-                         [&](const DeviceNccl& transport) {
-                           guard_only_the_first(transport.rank());
-                           AnyAllreduce allreduce = device_allreduce(stack, transport);
-                           body(transport.rank(), allreduce);
-                         });
+  nccl_double::run_ranks(
+      group.ranks, {.timeout = timeout, .message_bytes = group.message_bytes * message_factor},
+      [&](const DeviceNccl& transport) {
+        guard_only_the_first(transport.rank());
+        AnyAllreduce allreduce = device_allreduce(stack, transport);
+        body(transport.rank(), allreduce);
+      });
 }
 #endif
 

@@ -43,6 +43,7 @@ std::vector<Setup> setups(const std::vector<AnyCompressor>& compressors,
     for (std::size_t i = 0; i < stacks.size(); i += stacks.size() > 32 ? target.sampling : 1) {
       const Stack& stack = stacks[i];
       for (const int ranks : rank_counts) {
+        if (ranks > 16 && target.sampling > 1) continue;
         if (!must_refuse(stack, ranks)) all.push_back({stack, {.ranks = ranks}, &target});
       }
     }

@@ -24,8 +24,8 @@ struct Target {
 
   /// Calls the body on a thread for each rank, joins them, and throws the earliest exception.
   std::function<void(const Stack&, const Group&, const RankBody&)> run;
-  /// Of a long list of stacks it takes one in so many, because it differs from another target only
-  /// in how bytes move. Odd, so that every reducer has its turn.
+  /// Of a long list of stacks it takes one in so many, and no large group, because it differs from
+  /// another target only in how bytes move. Odd, so that every reducer has its turn.
   std::size_t sampling = 1;
 };
 
