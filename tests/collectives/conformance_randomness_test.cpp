@@ -66,6 +66,7 @@ TEMPLATE_TEST_CASE("A seed gives the same bits on any target, ISA and size of me
       const ScopedIsa scope{isa};
       check_same_bits(run_steps(setup, steps), expected);
       setup.group.message_bytes *= 3;
+      if (setup.target->name != host_target().name) break;  // A device has one form of each kernel.
     }
   }
 }
@@ -86,18 +87,17 @@ TEST_CASE("Another seed or another call gives other bits, if the stack is random
 
 TEST_CASE("The mean of 10,000 calls on 0.3 tends to 0.3") {
   const std::vector<Step<float>> steps(10000, {Operation::mean, three_tenths(2, 4)});
-  for (const Target& target : targets()) {
-    for (const AnyCompressor& compressor : unbiased_compressors()) {
-      const Setup setup{{compressor}, {.ranks = 2}, &target};
-      INFO(setup.describe());
-      std::vector<float> all;
-      for (const auto& result : run_steps(setup, steps))
-        all.insert(all.end(), result.begin(), result.end());
-      for (std::size_t place = 1; place < 4; ++place) {
-        const Moments moments = error_moments(all, 0.3, place, 4);
-        // A draw that repeated would leave an error as large as that of one call.
-        REQUIRE(std::abs(moments.mean) < 5 * std::sqrt(moments.mean_square / 10000));
-      }
+  // On the host alone: the other targets are shown above to give its bits.
+  for (const AnyCompressor& compressor : unbiased_compressors()) {
+    const Setup setup{{compressor}, {.ranks = 2}};
+    INFO(setup.describe());
+    std::vector<float> all;
+    for (const auto& result : run_steps(setup, steps))
+      all.insert(all.end(), result.begin(), result.end());
+    for (std::size_t place = 1; place < 4; ++place) {
+      const Moments moments = error_moments(all, 0.3, place, 4);
+      // A draw that repeated would leave an error as large as that of one call.
+      REQUIRE(std::abs(moments.mean) < 5 * std::sqrt(moments.mean_square / 10000));
     }
   }
 }
