@@ -160,8 +160,12 @@ class NcclChannel {
   void await(const Done& done) const {
     const auto start = Clock::now();
     while (!done()) {
-      if (Clock::now() - start > timeout_) throw timed_out(rank_, timeout_, suspects());
-      std::this_thread::yield();
+      const auto waited = Clock::now() - start;
+      if (waited > timeout_) throw timed_out(rank_, timeout_, suspects());
+      // NCCL's own threads need a core. Yielding it to a busy process would cost a whole time
+      // slice.
+      if (waited > std::chrono::microseconds{30})
+        std::this_thread::sleep_for(std::chrono::microseconds{10});
     }
   }
 
