@@ -2,12 +2,18 @@
 
 // All of qcomm that needs only Kokkos. Transports with a library of their own are opt-in headers.
 
+#include <qcomm/collectives/all_gather.hpp>
+#include <qcomm/collectives/all_to_all.hpp>
 #include <qcomm/collectives/allreduce.hpp>
+#include <qcomm/collectives/broadcast.hpp>
+#include <qcomm/collectives/reduce_scatter.hpp>
 #include <qcomm/compressors/block_quantizer.hpp>
+#include <qcomm/compressors/error_bounded.hpp>
 #include <qcomm/compressors/global_qsgd.hpp>
 #include <qcomm/compressors/half.hpp>
 #include <qcomm/compressors/uncompressed.hpp>
 #include <qcomm/reducers/ring.hpp>
 #include <qcomm/reducers/scatter_reduce.hpp>
 #include <qcomm/reducers/tree.hpp>
+#include <qcomm/streams/compress.hpp>
 #include <qcomm/transports/thread.hpp>

@@ -1,4 +1,4 @@
-// expect: of float or double that is not const
+// expect: qcomm writes to a vector, span or Kokkos::View of float or double that is not const
 #include <qcomm/qcomm.hpp>
 #include <vector>
 

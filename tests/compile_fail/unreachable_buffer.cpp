@@ -1,4 +1,4 @@
-// expect: The execution space given to this collective cannot reach the buffer's memory
+// expect: The execution space that was given cannot reach the buffer's memory
 
 #include <qcomm/qcomm.hpp>
 

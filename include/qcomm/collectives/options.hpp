@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <qcomm/core/shape.hpp>
 #include <type_traits>
 
@@ -22,13 +23,16 @@ struct Slot {
 
 /// What a call may say about its buffer. Both must be the same on every rank.
 struct CallOptions {
-  Shape shape{};        ///< If given, it must match the buffer's length.
+  Shape shape{};        ///< If given, it must match the length of the input.
   detail::Slot slot{};  ///< An integer that names the buffer. State is kept by slot.
 };
 
 /// What a call did.
 struct Outcome {
   int contributors = 0;  ///< How many ranks' values are in the result.
+  /// The largest error that the compressor guarantees, if it guarantees one. A sum or a mean is
+  /// rounded to the element type besides.
+  std::optional<double> bound{};
 };
 
 }  // namespace qcomm

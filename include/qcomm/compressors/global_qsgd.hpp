@@ -44,7 +44,7 @@ struct GlobalQsgd {
       throw InvalidArgument(
           text("GlobalQsgd: norm is ", static_cast<int>(norm), "; use max or l2"));
     }
-    if (dithering == Dithering::linear && call.ranks > largest_code()) {
+    if (dithering == Dithering::linear && terms(call) > largest_code()) {
       refuse(call.ranks, text("linear dithering over ", call.ranks, " ranks"), "");
     }
     if (dithering == Dithering::exponential && call.depth + 1 > largest_code()) {
@@ -80,12 +80,14 @@ struct GlobalQsgd {
                                        .is_linear = dithering == Dithering::linear,
                                        .mean = call.operation == Operation::mean,
                                        .norm = scale<T>(summary),
-                                       .linear = {.levels = largest_code() / call.ranks},
+                                       .linear = {.levels = largest_code() / terms(call)},
                                        .exponential = {.top = top, .span = span}};
     return detail::TileCodec<detail::QsgdFormat<T>, detail::AddCodesKernel>{format, call};
   }
 
  private:
+  static int terms(const Call& call) { return call.operation == Operation::copy ? 1 : call.ranks; }
+
   [[nodiscard]] int largest_code() const { return (1 << (bits - 1)) - 1; }
 
   [[noreturn]] void refuse(int code, const std::string& what, const char* alternative) const {

@@ -4,13 +4,16 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <qcomm/core/shape.hpp>
 #include <span>
 #include <string>
 #include <type_traits>
 
 namespace qcomm {
 
-enum class Operation { sum, mean };
+/// `copy` is for values that only move, or are stored: they are encoded once and never added.
+enum class Operation { sum, mean, copy };
 
 /// What a compressor may know about a call. Only `rank` differs between ranks.
 struct Call {
@@ -19,13 +22,16 @@ struct Call {
   int ranks = 1;
   int depth = 0;             ///< The most additions that lie between an input and the result.
   std::uint64_t number = 0;  ///< Counts a collective's calls. Key random draws with it.
+  Shape shape{};  ///< If one was given. A piece may have only its faster dimensions in common.
 };
 
 /// Which values a message holds, and who encoded it.
 struct Piece {
-  std::size_t offset = 0;  ///< Of the first value in the whole buffer; a multiple of `unit()`.
+  std::size_t offset = 0;  ///< Of the first value among all that the sender encodes in a call; a
+                           ///< multiple of `unit()`.
   int sender = 0;
-  int contributors = 1;  ///< How many ranks' inputs it holds.
+  int contributors = 1;            ///< How many ranks' inputs it holds.
+  std::span<std::byte> scratch{};  ///< What `scratch_bytes` asked for.
 };
 
 /// One of the messages that a merge adds to this rank's own values.
@@ -50,14 +56,22 @@ struct Merge {
   std::byte* messages = nullptr;  ///< Source i's is at `messages + i * stride`. May be overwritten.
   std::size_t stride = 0;
   std::span<std::byte> out;
-  int contributors = 1;  ///< Ranks in the result, this one included.
-  bool seal = false;     ///< Whether this is the final result.
+  int contributors = 1;            ///< Ranks in the result, this one included.
+  bool seal = false;               ///< Whether this is the final result.
+  std::span<std::byte> scratch{};  ///< As in `Piece`.
 };
 
 /// A compressor bound to one call and one element type. It turns values into bytes and back, on an
 /// execution space and in that space's memory, and never communicates. Messages begin on 16-byte
 /// boundaries. Cutting a buffer at multiples of `unit()` must not change what it decodes to.
 /// `encode` returns the bytes written: at most `max_bytes` of the count.
+///
+/// Optional members:
+/// - `scratch_bytes(space, count)`: working memory that it needs for up to `count` values.
+/// - `bound()`: a `std::optional<double>`, the largest error that it guarantees for the call.
+/// - `goes_straight_to_owner()`: true on all ranks if this call's messages cannot be added on the
+///   way. The call then runs as `ScatterReduce`.
+/// - `self_contained`: true if decoding needs no setting, no summary and no alignment.
 template <class C, class T, class Space = Kokkos::DefaultHostExecutionSpace>
 concept Codec = requires(const C& codec, const Space& space, Piece piece, std::span<T> values,
                          std::span<std::byte> bytes) {
@@ -115,4 +129,30 @@ concept Compressor = std::copy_constructible<C> && requires(const C& compressor)
                        { compressor.template codec<T>(Call{}) } -> Codec<T>;
                      });
 
+namespace detail {
+
+template <class C, class Space>
+std::size_t scratch_bytes_of(const C& codec, const Space& space, std::size_t count) {
+  if constexpr (requires { codec.scratch_bytes(space, count); }) {
+    return codec.scratch_bytes(space, count);
+  } else {
+    return 0;
+  }
+}
+
+template <class C>
+std::optional<double> bound_of(const C& codec) {
+  if constexpr (requires { codec.bound(); }) {
+    return codec.bound();
+  } else {
+    return std::nullopt;
+  }
+}
+
+template <class C>
+void validate(const C& compressor, const Call& call) {
+  if constexpr (requires { compressor.validate(call); }) compressor.validate(call);
+}
+
+}  // namespace detail
 }  // namespace qcomm

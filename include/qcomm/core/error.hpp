@@ -23,6 +23,12 @@ class Mismatch : public Error {
   using Error::Error;
 };
 
+/// Bytes are not a whole stream of a known version.
+class DamagedStream : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Bytes could not be moved. The buffer's contents are unspecified, and the collective refuses
 /// further calls.
 class TransportError : public Error {

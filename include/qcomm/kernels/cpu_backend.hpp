@@ -8,6 +8,7 @@
 #include <qcomm/core/detail/runtime.hpp>
 #include <qcomm/core/detail/text.hpp>
 #include <qcomm/kernels/isa.hpp>
+#include <qcomm/kernels/team.hpp>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -56,6 +57,18 @@ struct CpuTasks {
   }
 };
 
+/// A team kernel as runs of tiles: a thread is a whole team.
+template <class Kernel>
+struct CpuTeams {
+  static constexpr const char* label = Kernel::label;
+
+  Kernel kernel;
+
+  QCOMM_INLINE void operator()(HostLanes /*lanes*/, std::size_t first, std::size_t last) const {
+    for (std::size_t team = first; team < last; ++team) kernel(HostTeam{}, static_cast<int>(team));
+  }
+};
+
 /// All that qcomm asks of an execution space. This is the form for CPUs; devices specialize it.
 template <class Space>
 struct Backend {
@@ -82,9 +95,9 @@ struct Backend {
 
   /// Runs `kernel(lanes, first, last)` over the tiles. On a CPU it is complete on return.
   template <class Kernel>
-  static void launch(const Space& space, const Kernel& kernel, std::size_t tiles) {
+  static void launch(const Space& space, const Kernel& kernel, std::size_t tiles,
+                     std::size_t fewest_tiles_for_a_thread = 32) {
     if (tiles == 0) return;
-    constexpr std::size_t fewest_tiles_for_a_thread = 32;
     const std::size_t tasks = std::clamp<std::size_t>(
         tiles / fewest_tiles_for_a_thread, 1, static_cast<std::size_t>(space.concurrency()));
     // Waking a pool of threads for one task costs more than the task, unless a tool wants to see
@@ -99,6 +112,17 @@ struct Backend {
     Kokkos::parallel_for(label_of<Kernel>(), Policy{space, 0, tasks}.set_chunk_size(1),
                          CpuTasks<Kernel>{kernel, tiles, tasks, active_isa().load()});
     fence(space);
+  }
+
+  /// How many teams it takes to keep the space busy.
+  static std::size_t teams_at_once(const Space& space) {
+    return static_cast<std::size_t>(space.concurrency());
+  }
+
+  /// Runs `kernel(team, index)` for each team.
+  template <class Kernel>
+  static void launch_teams(const Space& space, const Kernel& kernel, int teams) {
+    launch(space, CpuTeams<Kernel>{kernel}, static_cast<std::size_t>(teams), 1);
   }
 
   /// Copies between any two of host and space memory, in order with the instance.

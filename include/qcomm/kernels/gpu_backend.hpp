@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <qcomm/core/detail/gpu_runtime.hpp>
 #include <qcomm/kernels/cpu_backend.hpp>
+#include <qcomm/kernels/kokkos_team.hpp>
 #include <qcomm/kernels/warp_lanes.hpp>
 #include <string>
 
@@ -92,6 +93,13 @@ struct Backend<GpuSpace> : DeviceTuning {
     const typename GpuTeams<Kernel>::Policy policy{space, static_cast<int>(grid.teams()),
                                                    WarpGrid<Kernel>::warps_per_team, warp_size};
     Kokkos::parallel_for(label_of<Kernel>(), policy, GpuTeams<Kernel>{grid});
+  }
+
+  static std::size_t teams_at_once(const GpuSpace& /*space*/) { return 256; }
+
+  template <class Kernel>
+  static void launch_teams(const GpuSpace& space, const Kernel& kernel, int teams) {
+    launch_kokkos_teams<256>(space, kernel, teams);
   }
 
   static void copy(const GpuSpace& space, void* to, const void* from, std::size_t bytes) {

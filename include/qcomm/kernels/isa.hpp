@@ -18,12 +18,12 @@
 #if defined(__clang__)
 #define QCOMM_VECTORIZED __attribute__((noinline))
 #define QCOMM_AVX512 \
-  __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"), min_vector_width(512)))
+  __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2"), min_vector_width(512)))
 #else
 #define QCOMM_VECTORIZED \
   __attribute__((noinline, optimize("O3", "no-tree-loop-distribute-patterns", "no-unswitch-loops")))
 #define QCOMM_AVX512 \
-  __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,prefer-vector-width=512")))
+  __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2,prefer-vector-width=512")))
 #endif
 
 namespace qcomm::detail {
@@ -39,6 +39,7 @@ inline std::string_view name(Isa isa) {
 inline Isa best_supported_isa() {
 #ifdef QCOMM_X86_DISPATCH
   __builtin_cpu_init();
+  if (!__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) return Isa::baseline;
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     return Isa::avx512;
@@ -71,9 +72,9 @@ QCOMM_VECTORIZED void run_baseline(const Kernel kernel, std::size_t first, std::
 
 #ifdef QCOMM_X86_DISPATCH
 template <class Kernel>
-__attribute__((target("avx2"))) QCOMM_VECTORIZED void run_avx2(const Kernel kernel,
-                                                               std::size_t first,
-                                                               std::size_t last) {
+__attribute__((target("avx2,bmi,bmi2"))) QCOMM_VECTORIZED void run_avx2(const Kernel kernel,
+                                                                        std::size_t first,
+                                                                        std::size_t last) {
   kernel(HostLanes{}, first, last);
 }
 

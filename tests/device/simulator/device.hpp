@@ -3,13 +3,14 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
-#include <qcomm/collectives/detail/buffer.hpp>
+#include <qcomm/core/detail/buffer.hpp>
 #include <qcomm/kernels/backend.hpp>
 #include <span>
 #include <string>
 #include <type_traits>
 
 #include "device/simulator/stream.hpp"
+#include "device/simulator/team.hpp"
 #include "device/simulator/warp.hpp"
 
 // A GPU for tests on a CPU, as strict as a real one may be: the host cannot touch its memory,
@@ -70,6 +71,20 @@ struct Backend<test::simulator::Device> : DeviceTuning {
     device.stream().enqueue(Kernel::label, [grid = WarpGrid<Kernel>{kernel, tiles}] {
       const StandardFloatEnvironment environment;
       test::simulator::run_grid(grid);
+      return true;
+    });
+  }
+
+  static std::size_t teams_at_once(const Device& /*device*/) { return 3; }
+
+  template <class Kernel>
+  static void launch_teams(const Device& device, const Kernel& kernel, int teams) {
+    static_assert(std::is_trivially_copyable_v<Kernel> && sizeof(Kernel) < 512);
+    device.stream().enqueue(Kernel::label, [kernel, teams] {
+      const StandardFloatEnvironment environment;
+      for (const int team : test::simulator::shuffled(static_cast<std::size_t>(teams))) {
+        kernel(DeviceTeam<test::simulator::ShuffledThreads>{}, team);
+      }
       return true;
     });
   }

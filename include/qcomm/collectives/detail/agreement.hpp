@@ -17,6 +17,7 @@ namespace qcomm::detail {
 /// policy, so that ranks with different stacks can still tell each other so.
 struct Ballot {
   std::uint64_t fingerprint = 0;
+  std::uint64_t imbalance = 0;      ///< Adds up to 0 if all that is sent is expected.
   std::uint32_t message_bytes = 0;  ///< The least wins.
   std::uint16_t native_sum = 0;     ///< Only if all ranks want it.
   std::uint16_t objection = 0;
@@ -38,6 +39,7 @@ class Agreement {
         a.objection = 1;
         return;
       }
+      a.imbalance += b.imbalance;
       a.message_bytes = std::min(a.message_bytes, b.message_bytes);
       a.native_sum = std::min(a.native_sum, b.native_sum);
       merge_summaries(a, b);

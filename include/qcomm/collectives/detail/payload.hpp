@@ -20,11 +20,13 @@ struct Decoded : Identity<T> {
 template <class C, class T, class Space>
 class CodecPayload final : public Payload {
  public:
-  CodecPayload(C codec, std::span<T> values, const Call& call, const Plan& plan,
-               Workspace<Space>& work, Stats& stats)
-      : Payload{{values.size(), sizeof(T), codec.unit(), FixedRateCodec<C>}},
+  /// An owner's input must already be in its place in the output.
+  CodecPayload(C codec, std::span<const T> input, std::span<T> output, const Call& call,
+               const Plan& plan, Workspace<Space>& work, Stats& stats)
+      : Payload{{input.size(), sizeof(T), codec.unit(), FixedRateCodec<C>}},
         codec_{std::move(codec)},
-        values_{values},
+        input_{input},
+        output_{output},
         call_{call},
         plan_{&plan},
         work_{&work},
@@ -33,11 +35,13 @@ class CodecPayload final : public Payload {
   }
 
   /// Gets the memory that merges of up to `length` values need, before anything is in flight.
-  void prepare([[maybe_unused]] std::size_t length) {
+  void prepare(std::size_t length) {
+    const std::size_t bytes = scratch_bytes_of(codec_, work_->space, length);
+    scratch_ = {work_->codec.reserve(bytes), bytes};
     sources_ = work_->sources_of(*plan_);
     if constexpr (!MergingCodec<C, T, Space>) {
       std::size_t most = 0;
-      for (const Route& route : plan_->routes) most = std::max(most, route.source_count);
+      for (const Route& route : plan_->routes) most = std::max(most, route.inputs());
       decoded_stride_ = round_up<std::size_t>(length * sizeof(T), 128);
       work_->decoded.reserve((most + 1) * decoded_stride_);
     }
@@ -50,14 +54,19 @@ class CodecPayload final : public Payload {
   std::size_t merge(Range range, const Route& route, const Inbox& inbox,
                     std::span<std::byte> out) override {
     const Stopwatch stopwatch{stats_->codec_seconds};
-    const Merge<T> step{.values = values_.subspan(range.offset, range.count),
+    // Only a seal writes to the values.
+    T* const values = plan_->owns(route) ? output_.data() + range.output
+                                         : const_cast<T*>(input_.data()) + range.input;
+    const Merge<T> step{.values = {values, range.count},
                         .offset = range.offset,
-                        .sources = {sources_ + route.first_source, route.source_count},
+                        .sources = {sources_ + route.first_source, route.inputs()},
                         .messages = inbox.messages,
                         .stride = inbox.stride,
                         .out = out,
                         .contributors = route.contributors,
-                        .seal = plan_->owns(route)};
+                        .seal = plan_->owns(route),
+                        .scratch = scratch_};
+    if (call_.operation == Operation::copy) return encode(step, step.values);
     if constexpr (MergingCodec<C, T, Space>) {
       return checked(codec_.merge(work_->space, step), out);
     } else {
@@ -67,8 +76,9 @@ class CodecPayload final : public Payload {
 
   void store(Range range, int owner, std::span<const std::byte> sealed) override {
     const Stopwatch stopwatch{stats_->codec_seconds};
-    codec_.decode(work_->space, Piece{range.offset, owner, call_.ranks}, sealed,
-                  values_.subspan(range.offset, range.count));
+    const int contributors = call_.operation == Operation::copy ? 1 : call_.ranks;
+    codec_.decode(work_->space, Piece{range.offset, owner, contributors, scratch_}, sealed,
+                  output_.subspan(range.output, range.count));
   }
 
  private:
@@ -92,8 +102,8 @@ class CodecPayload final : public Payload {
         const std::span<const std::byte> message{inbox.messages + s * inbox.stride,
                                                  static_cast<std::size_t>(inbox.sizes[s])};
         const Source& source = plan_->sources[route.first_source + s];
-        codec_.decode(space, Piece{step.offset, source.rank, source.contributors}, message,
-                      decoded(s + 1));
+        codec_.decode(space, Piece{step.offset, source.rank, source.contributors, scratch_},
+                      message, decoded(s + 1));
       }
       Merge<T> plain = step;
       plain.offset = 0;
@@ -104,7 +114,12 @@ class CodecPayload final : public Payload {
       TileCodec<CastFormat<T, Decoded<T>>>{{}, call_}.merge(space, plain);
       result = decoded(0);
     }
-    const Piece piece{step.offset, call_.rank, step.contributors};
+    return encode(step, result);
+  }
+
+  std::size_t encode(const Merge<T>& step, std::span<const T> result) {
+    const Space& space = work_->space;
+    const Piece piece{step.offset, call_.rank, step.contributors, scratch_};
     const std::size_t size = checked(codec_.encode(space, piece, result, step.out), step.out);
     if (step.seal) {
       codec_.decode(space, piece, std::span<const std::byte>{step.out.first(size)}, step.values);
@@ -113,12 +128,14 @@ class CodecPayload final : public Payload {
   }
 
   C codec_;
-  std::span<T> values_;
+  std::span<const T> input_;
+  std::span<T> output_;
   Call call_;
   const Plan* plan_;
   Workspace<Space>* work_;
   Stats* stats_;
   const Source* sources_ = nullptr;
+  std::span<std::byte> scratch_;
   std::size_t decoded_stride_ = 0;
 };
 

@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <memory>
 #include <qcomm/collectives/detail/agreement.hpp>
+#include <qcomm/collectives/detail/count_check.hpp>
 #include <qcomm/collectives/detail/links.hpp>
 #include <qcomm/core/detail/runtime.hpp>
+#include <qcomm/kernels/reach.hpp>
 #include <qcomm/reducers/detail/pipeline.hpp>
 #include <string>
 #include <type_traits>
@@ -13,9 +15,6 @@
 #include <vector>
 
 namespace qcomm::detail {
-
-/// In place of an execution-space instance: work runs on the default for the buffer's memory.
-struct FollowBuffer {};
 
 template <class T>
 struct DefaultSpaceOf {
@@ -31,6 +30,7 @@ struct DefaultSpaceOf<T> {
 struct CallMemory {
   Agreement agreement;
   Pipeline pipeline;
+  CountCheck counts;
   std::vector<KokkosOwned<AnyWorkspace>> workspaces;
 };
 
@@ -40,12 +40,8 @@ class Session {
   static constexpr bool follows_buffer = std::is_same_v<Instance, FollowBuffer>;
 
  public:
-  /// Where work on a buffer runs, given that buffer's default.
-  template <class Default>
-  using SpaceFor = std::conditional_t<follows_buffer, Default, Instance>;
-
   /// Where calls without a buffer run.
-  using HomeSpace = SpaceFor<typename DefaultSpaceOf<T>::Type>;
+  using HomeSpace = SpaceFor<Instance, typename DefaultSpaceOf<T>::Type>;
 
   Session(T transport, [[maybe_unused]] Instance instance) : transport_{std::move(transport)} {
     static_cast<void>(describe());                   // A bad QCOMM_ISA is a setting too.
@@ -96,7 +92,8 @@ class Session {
       bytes = transport_.message_bytes(Backend<Space>::is_device);
     }
     if (bytes == 0) bytes = Backend<Space>::message_bytes;
-    return static_cast<std::uint32_t>(std::min(bytes, Backend<Space>::scratch_budget / slots));
+    const std::size_t share = Backend<Space>::scratch_budget / std::max<std::size_t>(slots, 1);
+    return static_cast<std::uint32_t>(std::min(bytes, share));
   }
 
   /// `Agreement::reach`. A refusal that all ranks share leaves the session usable.

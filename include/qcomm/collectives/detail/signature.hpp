@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <qcomm/collectives/detail/buffer.hpp>
+#include <optional>
 #include <qcomm/core/detail/arithmetic.hpp>
+#include <qcomm/core/detail/buffer.hpp>
 #include <qcomm/core/shape.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -28,19 +30,23 @@ struct StackName {
 struct Signature {
   const StackName* stack = nullptr;
   std::string_view action{};
-  std::string_view type{};  ///< Empty for a call without a buffer.
-  std::size_t count = 0;
+  std::string_view type{};             ///< Empty for a call without a buffer.
+  std::optional<std::size_t> count{};  ///< Absent where each rank has its own.
   Arrangement arrangement{};
   Shape shape{};
   std::int64_t slot = 0;
   std::uint64_t number = 0;
+  std::optional<int> root{};
+  std::span<const std::size_t> counts{};  ///< By rank, if they were given.
 
   [[nodiscard]] std::uint64_t fingerprint() const {
     std::uint64_t hash = stack->hash;
     const auto add = [&hash](std::uint64_t value) { hash = hash_combine(hash, value); };
     add(hash_text(action));
     add(hash_text(type));
-    add(count);
+    add(count.value_or(0));
+    add(static_cast<std::uint64_t>(root.value_or(0)));
+    for (const std::size_t part : counts) add(part);
     add(static_cast<std::uint64_t>(slot));
     add(number);
     for (const std::size_t stride : arrangement.strides) add(stride);
@@ -50,10 +56,17 @@ struct Signature {
 
   [[nodiscard]] std::string describe() const {
     std::string words{action};
-    if (!type.empty()) words += text(" of ", count, " ", type, " values", arrangement.describe());
+    if (!type.empty()) {
+      words +=
+          text(" of ", count ? text(*count, " ") : "", type, " values", arrangement.describe());
+    }
+    if (root) words += text(" from rank ", *root);
     if (shape.dimensions() != 0) words += text(" shaped ", detail::describe(shape));
     if (slot != 0) words += text(" in slot ", slot);
-    return text(words, " (call ", number, ") with ", stack->name);
+    words += text(" (call ", number, ") with ", stack->name);
+    for (std::size_t r = 0; r < counts.size(); ++r)
+      words += text(r == 0 ? " in parts of " : ", ", counts[r]);
+    return words;
   }
 };
 

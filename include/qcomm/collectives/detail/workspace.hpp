@@ -42,7 +42,8 @@ class Workspace final : public AnyWorkspace {
   [[nodiscard]] const void* kind() const override { return &tag; }
 
   [[nodiscard]] std::size_t bytes() const override {
-    return messages.size() + decoded.size() + control.size() + pinned.size() + sources_.size();
+    return messages.size() + codec.size() + decoded.size() + control.size() + pinned.size() +
+           sources_.size();
   }
 
   void settle() noexcept override {
@@ -83,6 +84,7 @@ class Workspace final : public AnyWorkspace {
 
   Space space;
   Scratch<typename B::Memory> messages{"qcomm::messages"};
+  Scratch<typename B::Memory> codec{"qcomm::codec"};
   Scratch<typename B::Memory> decoded{"qcomm::decoded"};
   Scratch<typename B::Memory> control{"qcomm::control"};
   Scratch<typename B::PinnedMemory> pinned{"qcomm::pinned"};

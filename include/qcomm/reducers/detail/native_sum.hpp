@@ -7,9 +7,8 @@
 
 namespace qcomm::detail {
 
-/// Reduces through the transport's own integer allreduce, a chunk at a time.
-inline void sum_natively(std::size_t message_bytes, Payload& payload, Link& link) {
-  const Chunks chunks{payload, 1, message_bytes};
+/// Reduces through the transport's own integer allreduce, a chunk of one shard at a time.
+inline void sum_natively(const Chunks& chunks, Payload& payload, Link& link) {
   const std::size_t lag = std::min(pipeline_lag, chunks.per_shard());
   std::byte* const memory = link.reserve(lag * chunks.stride());
   const auto message = [&](std::size_t chunk) {

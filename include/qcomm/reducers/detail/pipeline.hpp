@@ -74,8 +74,8 @@ class Pipeline {
       return placed;
     };
     const std::size_t forwarding = route.source_count > 0 ? 1 : 0;
-    return {ring(route.up - route.first_arrival, route.source_count), ring(1, 1),
-            ring(plan.owns(route) ? 0 : 1 + forwarding, 1)};
+    return {ring(route.up - route.first_arrival, route.inputs()), ring(route.merges ? 1 : 0, 1),
+            ring(plan.owns(route) || !route.spreads ? 0 : 1 + forwarding, 1)};
   }
 
   struct Run {
@@ -107,7 +107,7 @@ class Pipeline {
     }
 
     void send_down(const Route& route, std::size_t slot, Range range) const {
-      for (std::size_t s = 0; s < route.source_count; ++s) {
+      for (std::size_t s = 0; route.spreads && s < route.source_count; ++s) {
         send(plan.sources[route.first_source + s].rank, slot, range);
       }
     }
@@ -130,19 +130,22 @@ class Pipeline {
       }
     }
 
-    // Two ranks list their common messages in the same order: by shard, one at most for each.
+    // Two ranks list their common messages in the same order: by shard, one at most for each
+    // direction.
     void advance(std::size_t shard) const {
       const Route& route = plan.routes[shard];
       const RouteRings& rings = lists.rings_[shard];
-      at_stage(shard, route.up,
-               [&](std::size_t chunk, Range range) { merge(route, rings, chunk, range); });
-      for (std::size_t s = 0; s < route.source_count; ++s) {
+      if (route.merges) {
+        at_stage(shard, route.up,
+                 [&](std::size_t chunk, Range range) { merge(route, rings, chunk, range); });
+      }
+      for (std::size_t s = 0; s < route.inputs(); ++s) {
         const std::size_t source = route.first_source + s;
         at_stage(shard, plan.source_stages[source], [&](std::size_t chunk, Range range) {
           expect(plan.sources[source].rank, rings.inbox.slot(chunk) + s, range);
         });
       }
-      if (plan.owns(route)) return;
+      if (plan.owns(route) || !route.spreads) return;
       at_stage(shard, route.down, [&](std::size_t chunk, Range range) {
         payload.store(range, route.owner, message(rings.sealed.slot(chunk)));
         send_down(route, rings.sealed.slot(chunk), range);

@@ -13,8 +13,10 @@
 namespace qcomm::detail {
 
 struct Range {
-  std::size_t offset = 0;
+  std::size_t offset = 0;  ///< What the codec is told: the same on both sides of a message.
   std::size_t count = 0;
+  std::size_t input = offset;   ///< Where the values lie in this rank's input.
+  std::size_t output = offset;  ///< And in its output.
 };
 
 /// The messages of one route's sources for one chunk.

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <qcomm/core/detail/text.hpp>
+#include <qcomm/core/shape.hpp>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -20,6 +21,8 @@ struct Arrangement {
   /// All zero for row-major order; else the stride of each dimension that is longer than one.
   std::array<std::size_t, max_dimensions> strides{};
 
+  [[nodiscard]] bool is_row_major() const { return contiguous && strides[0] == 0; }
+
   [[nodiscard]] std::string describe() const {
     std::string list;
     for (const std::size_t stride : strides) {
@@ -33,6 +36,7 @@ template <class T>
 struct Buffer {
   std::span<T> values;
   Arrangement arrangement;
+  Shape shape{};  ///< A View's two or three extents above one, in the order of memory.
 };
 
 /// Says what a kind of buffer holds and where: `Value`, `Memory`, its default `Space`, and `open`.
@@ -58,12 +62,12 @@ struct BufferTraits<X> {
 
   static Buffer<Value> open(X& view) {
     Buffer<Value> buffer{{view.data(), view.size()}, {}};
-    if (view.size() != 0) buffer.arrangement = arrangement(view);
+    if (view.size() != 0) buffer.arrangement = arrangement(view, buffer.shape);
     return buffer;
   }
 
  private:
-  static Arrangement arrangement(X& view) {
+  static Arrangement arrangement(X& view, Shape& shape) {
     Arrangement found;
     std::array<std::size_t, Arrangement::max_dimensions + 1> strides{};
     std::array<std::size_t, Arrangement::max_dimensions> extents{};
@@ -76,18 +80,48 @@ struct BufferTraits<X> {
     }
     // Without gaps or overlaps, each stride is the product of the extents with smaller strides.
     const auto* const first = found.strides.data();
-    for (std::size_t step = 0, expected = 1; step < dimensions && found.contiguous; ++step) {
+    std::array<std::size_t, Arrangement::max_dimensions> fastest_first{};
+    for (std::size_t step = 0, expected = 1; step < dimensions; ++step) {
       const auto* const next = std::find(first, first + dimensions, expected);
       found.contiguous = next != first + dimensions;
-      if (found.contiguous) expected *= extents[static_cast<std::size_t>(next - first)];
+      if (!found.contiguous) break;
+      expected *= fastest_first[step] = extents[static_cast<std::size_t>(next - first)];
     }
+    if (dimensions == 2) shape = {fastest_first[1], fastest_first[0]};
+    if (dimensions == 3) shape = {fastest_first[2], fastest_first[1], fastest_first[0]};
     if (found.contiguous && std::is_sorted(found.strides.rbegin(), found.strides.rend())) return {};
     return found;
   }
 };
 
 template <class X>
-concept ReducibleBuffer = std::is_same_v<typename BufferTraits<X>::Value, float> ||
-                          std::is_same_v<typename BufferTraits<X>::Value, double>;
+using ValueOf = std::remove_const_t<typename BufferTraits<X>::Value>;
+
+template <class X>
+concept InputBuffer = std::is_same_v<ValueOf<X>, float> || std::is_same_v<ValueOf<X>, double>;
+
+template <class X>
+concept OutputBuffer = InputBuffer<X> && !std::is_const_v<typename BufferTraits<X>::Value>;
+
+template <class T>
+constexpr const char* type_name() {
+  return sizeof(T) == 4 ? "float" : "double";
+}
+
+template <class T>
+void check_buffer(const Buffer<T>& buffer, const Shape& shape = {}) {
+  if (!buffer.arrangement.contiguous) {
+    throw InvalidArgument(text("the View", buffer.arrangement.describe(),
+                               " is not contiguous; deep_copy it into one that is"));
+  }
+  if (!fits(shape, buffer.values.size())) {
+    throw InvalidArgument(text("the shape ", describe(shape), " does not match the buffer's ",
+                               buffer.values.size(), " values"));
+  }
+  if (buffer.values.data() == nullptr && !buffer.values.empty()) {
+    throw InvalidArgument(
+        text("the buffer of ", buffer.values.size(), " values is a null pointer"));
+  }
+}
 
 }  // namespace qcomm::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <qcomm/collectives/detail/by_owner.hpp>
+#include <utility>
+
+namespace qcomm {
+
+/// Joins the ranks' inputs, in rank order, in every rank's output. Each is encoded once and passed
+/// down the reducer's trees, and all ranks get the same bits, its sender too. The inputs are
+/// equally long, or have the `counts` that every rank gives. The input may be this rank's part of
+/// the output, and must not overlap it otherwise. In all else it is like `Allreduce`.
+template <class C, class R, class T, class Instance = detail::FollowBuffer>
+class AllGather : public detail::ByOwner<C, T, Instance> {
+ public:
+  AllGather(C compressor, R reducer, T transport, Instance instance = {})
+      : detail::ByOwner<C, T, Instance>{Operation::copy, std::move(compressor), reducer,
+                                        std::move(transport), std::move(instance)} {}
+
+  template <class In, class Out>
+  Outcome gather(In&& input, Out&& output, const detail::Counts& counts = {},
+                 const CallOptions& options = {}) {
+    return this->run_by_owner(Operation::copy, "gather", input, output, counts, options);
+  }
+};
+
+}  // namespace qcomm

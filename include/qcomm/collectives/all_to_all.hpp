@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <qcomm/collectives/detail/collective.hpp>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace qcomm {
+
+/// Sends part r of the input to rank r, and joins what arrives, in rank order, in the output. Each
+/// part is encoded once and goes straight to its rank, so there is no reducer; the part that stays
+/// is copied exactly. The buffers must not overlap. In all else it is like `Allreduce`.
+template <class C, class T, class Instance = detail::FollowBuffer>
+class AllToAll : public detail::Collective<C, T, Instance> {
+  using Base = detail::Collective<C, T, Instance>;
+
+ public:
+  AllToAll(C compressor, T transport, Instance instance = {})
+      : Base{std::move(compressor), "AllToAll", std::move(transport), std::move(instance)},
+        plan_{std::make_unique<detail::Plan>(detail::plan_pairwise(this->rank(), this->ranks()))} {
+    this->validate_for(Operation::copy, *plan_);
+  }
+
+  /// With equal parts.
+  template <class In, class Out>
+  Outcome exchange(In&& input, Out&& output, const CallOptions& options = {}) {
+    return exchange(input, {}, output, {}, options);
+  }
+
+  /// With a count for each rank, as in `MPI_Alltoallv` with the parts side by side. If a sender and
+  /// its receiver disagree on a count, every rank throws `Mismatch`.
+  template <class Input, class Output>
+  Outcome exchange(Input&& in, const detail::Counts& send_counts, Output&& out,
+                   const detail::Counts& receive_counts, const CallOptions& options = {}) {
+    using In = std::remove_reference_t<Input>;
+    using Out = std::remove_reference_t<Output>;
+    if constexpr (Base::template accepts<In, Out>()) {
+      const auto input = detail::BufferTraits<In>::open(in);
+      const auto output = detail::BufferTraits<Out>::open(out);
+      const detail::Signature signature{.action = "exchange",
+                                        .shape = detail::without_slowest(options.shape)};
+      return this->template run<Out>(
+          {.signature = signature, .input = input.values, .output = output.values}, options,
+          [&](auto& job) {
+            detail::check_pair(input, output, options.shape, nullptr);
+            sent_.assign(send_counts, this->ranks(), input.values.size(), "input");
+            received_.assign(receive_counts, this->ranks(), output.values.size(), "output");
+            const int own = this->rank();
+            job.own = {sent_.count(own), sent_.start(own), received_.start(own)};
+            job.pairs = {sent_.counts(), received_.counts()};
+            job.plan = plan_.get();
+            job.parts = list_parts();
+          });
+    } else {
+      return {};
+    }
+  }
+
+ private:
+  /// Both sides label a part with its receiver.
+  const std::vector<detail::Part>& list_parts() {
+    parts_.clear();
+    for (const detail::Route& route : plan_->routes) {
+      const int peer = route.parent;
+      parts_.push_back(route.merges ? detail::Part{sent_.count(peer), sent_.start(peer), 0, peer}
+                                    : detail::Part{received_.count(peer), 0, received_.start(peer),
+                                                   this->rank()});
+    }
+    return parts_;
+  }
+
+  std::unique_ptr<detail::Plan> plan_;  // Workspaces know a plan by its address.
+  detail::Split sent_;
+  detail::Split received_;
+  std::vector<detail::Part> parts_;
+};
+
+}  // namespace qcomm

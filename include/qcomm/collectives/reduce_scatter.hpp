@@ -1,0 +1,31 @@
+#pragma once
+
+#include <qcomm/collectives/detail/by_owner.hpp>
+#include <utility>
+
+namespace qcomm {
+
+/// Sums or averages the ranks' inputs, and gives rank r part r of the result. The parts are equal,
+/// or have the `counts` that every rank gives. The output may be this rank's part of the input, and
+/// must not overlap it otherwise. In all else it is like `Allreduce`, and has the same error.
+template <class C, class R, class T, class Instance = detail::FollowBuffer>
+class ReduceScatter : public detail::ByOwner<C, T, Instance> {
+ public:
+  ReduceScatter(C compressor, R reducer, T transport, Instance instance = {})
+      : detail::ByOwner<C, T, Instance>{Operation::sum, std::move(compressor), reducer,
+                                        std::move(transport), std::move(instance)} {}
+
+  template <class In, class Out>
+  Outcome sum(In&& input, Out&& output, const detail::Counts& counts = {},
+              const CallOptions& options = {}) {
+    return this->run_by_owner(Operation::sum, "scattered sum", input, output, counts, options);
+  }
+
+  template <class In, class Out>
+  Outcome mean(In&& input, Out&& output, const detail::Counts& counts = {},
+               const CallOptions& options = {}) {
+    return this->run_by_owner(Operation::mean, "scattered mean", input, output, counts, options);
+  }
+};
+
+}  // namespace qcomm

@@ -1,0 +1,252 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <qcomm/kernels/bounded/head_coder.hpp>
+#include <qcomm/kernels/bounded/width_coder.hpp>
+
+// Stores up to a tile of small unsigned numbers. The first byte is the widest group's width, plus
+// 128 if they are entropy-coded; 0 means that all are zero, and nothing follows.
+//   packed:  the widths, in nibbles if all fit, else in bytes; then the groups
+//   coded:   the coded widths; the groups without their heads; the heads' tables and strips
+
+namespace qcomm::detail {
+
+/// Readers may touch this many bytes past the end, and writers too.
+inline constexpr std::size_t overrun = 8;
+
+/// The most that `write` leaves.
+template <class Word>
+constexpr std::size_t max_residual_bytes(std::size_t count) {
+  return 1 + (count / group_size + 1) * (1 + group_size * sizeof(Word));
+}
+
+/// A team's memory for one tile.
+struct ResidualScratch {
+  static constexpr std::size_t most_groups = largest_box / group_size;
+  static constexpr int strip_room = max_strip_bytes(strip_groups);
+
+  Array<std::uint8_t, largest_box> bytes;
+  Array<std::uint8_t, most_groups + 1> widths;
+  Array<std::uint32_t, most_groups> ends;
+  Array<Array<std::byte, strip_room>, most_strips> strips;
+  WidthTables width_tables;
+  HeadTables head_tables;
+};
+
+/// The most that `write` needs while it tries entropy coding.
+template <class Word>
+constexpr std::size_t residual_room(std::size_t count) {
+  const std::size_t groups = count / group_size + 1;
+  return max_residual_bytes<Word>(count) + max_width_bytes(groups) + max_strip_bytes(groups) + 512;
+}
+
+/// `values` has room for whole groups.
+template <class Team, class Word>
+class ResidualCoder {
+ public:
+  QCOMM_INLINE ResidualCoder(const Team& team, ResidualScratch& scratch, Word* values, int count)
+      : team_{team},
+        scratch_{&scratch},
+        values_{values},
+        widths_{scratch.widths.at},
+        ends_{scratch.ends.at},
+        count_{count},
+        groups_{group_count(count)} {}
+
+  /// Returns the size. Entropy coding is kept only where it is smaller.
+  QCOMM_INLINE int write(bool try_coding, std::byte* out) const {
+    team_.each(groups_ * group_size - count_, [&](int i) QCOMM_LAMBDA { values_[count_ + i] = 0; });
+    team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
+      widths_[g] = static_cast<std::uint8_t>(group_width(group(g)));
+    });
+    const int widest = team_.once([&]() QCOMM_LAMBDA {
+      std::uint8_t most = widths_[groups_] = 0;
+      for (int g = 0; g < groups_; ++g) most = greater(most, widths_[g]);
+      write_as(out, most);
+      return int{most};
+    });
+    if (widest == 0) return 1;
+    const int total = team_.sum(groups_, [&](int g) QCOMM_LAMBDA { return int{widths_[g]}; });
+    const int packed = 1 + plain_width_bytes(widest) + 2 * total;
+    if (try_coding) {
+      const int size = write_coded(widest, out);
+      if (size < packed) {
+        alone(team_, [&]() QCOMM_LAMBDA { out[0] |= std::byte{coded_flag}; });
+        return size;
+      }
+    }
+    write_plain_widths(widest, out + 1);
+    static_cast<void>(pack(0, out + 1 + plain_width_bytes(widest)));
+    return packed;
+  }
+
+  /// False for damage, or if bytes are left over.
+  [[nodiscard]] QCOMM_INLINE bool read(ByteReader bytes) const {
+    const int first = bytes.read<std::uint8_t>();
+    const bool coded = (first & coded_flag) != 0;
+    const int widest = first & (coded_flag - 1);
+    if (bytes.failed() || widest > int{8 * sizeof(Word)}) return false;
+    if (widest == 0) {
+      team_.each(count_, [&](int i) QCOMM_LAMBDA { values_[i] = 0; });
+      return bytes.left() == 0;
+    }
+    if (!(coded ? read_coded_widths(bytes, widest) : read_plain_widths(bytes, widest)))
+      return false;
+    if (!unpack(bytes, coded ? int{head_bits} : 0, widest)) return false;
+    return coded ? read_heads(bytes) : bytes.left() == 0;
+  }
+
+ private:
+  static constexpr int coded_flag = 128;
+
+  [[nodiscard]] QCOMM_INLINE Word* group(int g) const {
+    return values_ + std::ptrdiff_t{g} * group_size;
+  }
+  [[nodiscard]] QCOMM_INLINE int tail_width(int g, int head) const {
+    return greater(widths_[g] - head, 0);
+  }
+  [[nodiscard]] QCOMM_INLINE int strips() const { return divide_up(groups_, int{strip_groups}); }
+  [[nodiscard]] QCOMM_INLINE Strip strip(int index) const {
+    return {widths_, scratch_->bytes.at, groups_, index};
+  }
+  [[nodiscard]] QCOMM_INLINE int plain_width_bytes(int widest) const {
+    return widest < 16 ? divide_up(groups_, 2) : groups_;
+  }
+
+  /// Finds where each group ends, less `head` bits of each value, and returns the last end.
+  [[nodiscard]] QCOMM_INLINE int place(int head) const {
+    team_.each(groups_, [&](int g) QCOMM_LAMBDA {
+      ends_[g] = static_cast<std::uint32_t>(2 * tail_width(g, head));
+    });
+    team_.accumulate(ends_, groups_, 1);
+    return static_cast<int>(ends_[groups_ - 1]);
+  }
+
+  [[nodiscard]] QCOMM_INLINE std::ptrdiff_t start_of(int g, int width) const {
+    return static_cast<int>(ends_[g]) - 2 * width;
+  }
+
+  [[nodiscard]] QCOMM_INLINE int pack(int head, std::byte* out) const {
+    const int size = place(head);
+    team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
+      const int width = tail_width(g, head);
+      pack_group(team_, group(g), width, out + start_of(g, width));
+    });
+    return size;
+  }
+
+  [[nodiscard]] QCOMM_INLINE bool unpack(ByteReader& bytes, int head, int widest) const {
+    const std::byte* const from = bytes.take(static_cast<std::size_t>(place(head)));
+    if (bytes.failed()) return false;
+    std::uint8_t* const lowest = scratch_->bytes.at;
+    team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
+      const int width = tail_width(g, head);
+      unpack_layer(team_, from + start_of(g, width), lesser(width, 8),
+                   reinterpret_cast<std::byte*>(lowest) + std::ptrdiff_t{g} * group_size);
+    });
+    team_.each(groups_ * group_size, [&](int i) QCOMM_LAMBDA { values_[i] = lowest[i]; });
+    team_.tasks(widest - head > 8 ? groups_ : 0, [&](int g) QCOMM_LAMBDA {
+      const int width = tail_width(g, head);
+      unpack_upper_layers(team_, from + start_of(g, width), width, group(g));
+    });
+    return true;
+  }
+
+  QCOMM_INLINE void write_plain_widths(int widest, std::byte* out) const {
+    if (widest >= 16) return copy_bytes(team_, out, reinterpret_cast<std::byte*>(widths_), groups_);
+    team_.each(plain_width_bytes(widest), [&](int i) QCOMM_LAMBDA {
+      const std::uint8_t* const pair = widths_ + std::ptrdiff_t{2} * i;
+      out[i] = static_cast<std::byte>(pair[0] | pair[1] << 4);
+    });
+  }
+
+  [[nodiscard]] QCOMM_INLINE bool read_plain_widths(ByteReader& bytes, int widest) const {
+    const int size = plain_width_bytes(widest);
+    const std::byte* const from = bytes.take(static_cast<std::size_t>(size));
+    if (bytes.failed()) return false;
+    if (widest >= 16) {
+      copy_bytes(team_, reinterpret_cast<std::byte*>(widths_), from, size);
+    } else {
+      team_.each(size, [&](int i) QCOMM_LAMBDA {
+        std::uint8_t* const pair = widths_ + std::ptrdiff_t{2} * i;
+        pair[0] = static_cast<std::uint8_t>(from[i] & std::byte{15});
+        pair[1] = static_cast<std::uint8_t>(from[i] >> 4);
+      });
+    }
+    return team_.sum(groups_, [&](int g) QCOMM_LAMBDA { return int{widths_[g] > widest}; }) == 0;
+  }
+
+  [[nodiscard]] QCOMM_INLINE bool read_coded_widths(ByteReader& bytes, int widest) const {
+    const int size = team_.once([&]() QCOMM_LAMBDA {
+      return read_widths(bytes, groups_, widest, scratch_->width_tables, widths_);
+    });
+    return size >= 0 && bytes.take(static_cast<std::size_t>(size)) != nullptr;
+  }
+
+  [[nodiscard]] QCOMM_INLINE int write_coded(int widest, std::byte* out) const {
+    HeadTables& tables = scratch_->head_tables;
+    const auto strip_end = [&](int s) QCOMM_LAMBDA {
+      return scratch_->strips[s].at + ResidualScratch::strip_room;
+    };
+    std::byte* next = out + 1;
+    next += team_.once([&]() QCOMM_LAMBDA {
+      return write_widths(widths_, groups_, widest, scratch_->width_tables, scratch_->bytes.at,
+                          strip_end(0), next);
+    });
+    next += pack(head_bits, next);
+    team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
+      const int shift = tail_width(g, head_bits);
+      Array<std::uint8_t, group_size> heads;
+      for (int i = 0; i < group_size; ++i)
+        heads[i] = static_cast<std::uint8_t>(group(g)[i] >> shift);
+      memcpy(&scratch_->bytes[g * group_size], &heads, sizeof heads);
+    });
+    team_.tasks(strips(), [&](int s) QCOMM_LAMBDA { count_heads(strip(s), tables.counts[s]); });
+    next += team_.once([&]() QCOMM_LAMBDA { return write_head_tables(tables, strips(), next); });
+    std::byte* const sizes = next;
+    team_.tasks(strips(), [&](int s) QCOMM_LAMBDA {
+      const int size = encode_strip(strip(s), tables, strip_end(s));
+      write_as(sizes + std::ptrdiff_t{2} * s, static_cast<std::uint16_t>(size));
+    });
+    next += 2 * strips();
+    for (int s = 0; s < strips(); ++s) {
+      const int size = read_as<std::uint16_t>(sizes + std::ptrdiff_t{2} * s);
+      copy_bytes(team_, next, strip_end(s) - size, size);
+      next += size;
+    }
+    return static_cast<int>(next - out);
+  }
+
+  [[nodiscard]] QCOMM_INLINE bool read_heads(const ByteReader& bytes) const {
+    HeadTables& tables = scratch_->head_tables;
+    const int sound = team_.once([&]() QCOMM_LAMBDA {
+      return int{read_head_tables(bytes, widths_, groups_, tables) &&
+                 static_cast<std::size_t>(tables.strip_bounds[strips()]) == bytes.left()};
+    });
+    if (sound == 0) return false;
+    const int damaged = team_.sum(strips(), [&](int s) QCOMM_LAMBDA {
+      return int{!decode_strip(strip(s), tables, bytes.next() + tables.strip_bounds[s],
+                               bytes.next() + tables.strip_bounds[s + 1])};
+    });
+    if (damaged != 0) return false;
+    team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
+      const int shift = tail_width(g, head_bits);
+      Array<std::uint8_t, group_size> heads;
+      memcpy(&heads, &scratch_->bytes[g * group_size], sizeof heads);
+      Word* const own = group(g);
+      for (int i = 0; i < group_size; ++i) own[i] |= Word{heads[i]} << shift;
+    });
+    return true;
+  }
+
+  Team team_;
+  ResidualScratch* scratch_;
+  Word* values_;
+  std::uint8_t* widths_;
+  std::uint32_t* ends_;
+  int count_;
+  int groups_;
+};
+
+}  // namespace qcomm::detail

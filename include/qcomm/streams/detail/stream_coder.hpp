@@ -1,0 +1,231 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <qcomm/core/detail/runtime.hpp>
+#include <qcomm/kernels/arithmetic_probe.hpp>
+#include <qcomm/kernels/reach.hpp>
+#include <qcomm/kernels/scratch.hpp>
+#include <qcomm/streams/detail/envelope.hpp>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace qcomm::detail {
+
+inline Call stream_call(const Shape& shape) {
+  return {.operation = Operation::copy, .shape = shape};
+}
+
+/// A compressor's codec for a stream, from the bytes of its summary; without them, from an empty
+/// one.
+template <class T, class C>
+auto stream_codec(const C& compressor, const Shape& shape, std::span<const std::byte> bytes = {}) {
+  if constexpr (SummarizingCompressor<C, T>) {
+    typename C::Summary summary{};
+    if (!bytes.empty()) std::memcpy(static_cast<void*>(&summary), bytes.data(), sizeof summary);
+    return compressor.template codec<T>(stream_call(shape), summary);
+  } else {
+    return compressor.template codec<T>(stream_call(shape));
+  }
+}
+
+template <class C, class T>
+constexpr bool is_self_contained =
+    requires { requires decltype(stream_codec<T>(std::declval<const C&>(), {}))::self_contained; };
+
+template <class C, class T>
+constexpr std::size_t stored_summary_bytes() {
+  if constexpr (SummarizingCompressor<C, T> && !is_self_contained<C, T>) {
+    return sizeof(typename C::Summary);
+  } else {
+    return 0;
+  }
+}
+
+template <class T>
+constexpr ElementType element_type = sizeof(T) == 4 ? ElementType::float32 : ElementType::float64;
+
+template <class T>
+Order order_of(const Buffer<T>& buffer) {
+  if (!buffer.arrangement.is_row_major()) return Order::other;
+  return buffer.shape.dimensions() == 0 ? Order::unknown : Order::row_major;
+}
+
+/// Whether two shapes have the same extents, once those of 1 are left out.
+inline bool same_extents(const Shape& a, const Shape& b) {
+  const auto extents = [](const Shape& shape) {
+    std::vector<std::size_t> kept;
+    for (std::size_t d = 0; d < shape.dimensions(); ++d) {
+      if (shape.extent(d) != 1) kept.push_back(shape.extent(d));
+    }
+    return kept;
+  };
+  return extents(a) == extents(b);
+}
+
+/// Throws unless the stream's values mean the same in the output.
+template <class T>
+void check_output(const Envelope& envelope, const Buffer<T>& output) {
+  const StreamInfo& info = envelope.info;
+  if (info.type != element_type<T> || info.count != output.values.size()) {
+    throw InvalidArgument(text("the stream holds ", info.count,
+                               info.type == ElementType::float32 ? " float" : " double",
+                               " values, but the output has room for ", output.values.size(), " ",
+                               type_name<T>(), " values"));
+  }
+  const Order order = order_of(output);
+  const bool reordered =
+      order != Order::unknown && envelope.order != Order::unknown && order != envelope.order;
+  const bool reshaped = output.shape.dimensions() != 0 && info.shape.dimensions() > 1 &&
+                        !same_extents(output.shape, info.shape);
+  if (reordered || reshaped) {
+    throw InvalidArgument(text("the stream holds ", describe(info.shape),
+                               " values, slowest dimension first, and the output View has ",
+                               reordered ? "another layout" : describe(output.shape),
+                               "; use one like the View that was compressed, or one dimension"));
+  }
+}
+
+/// One call of `compress` or `decompress`, with its memory.
+template <class C, class T, class Space>
+class StreamCoder {
+  using B = Backend<Space>;
+
+ public:
+  StreamCoder(const C& compressor, const Space& space) : compressor_{&compressor}, space_{&space} {}
+
+  /// Calls `room_for(size)` for the host memory that gets the stream.
+  template <class In, class RoomFor>
+  void compress(const Buffer<In>& input, Shape shape, const RoomFor& room_for) {
+    begin(input, shape);
+    const std::span<const T> values = input.values;
+    if (shape.dimensions() == 0)
+      shape = input.shape.dimensions() != 0 ? input.shape : Shape{values.size()};
+    std::array<std::byte, max_summary_bytes> summary{};
+    if constexpr (SummarizingCompressor<C, T>) {
+      const auto found = compressor_->summarize(*space_, values, scratch(max_summary_bytes));
+      std::memcpy(summary.data(), &found, sizeof found);
+    }
+    const auto codec = stream_codec<T>(*compressor_, shape, summary);
+    const std::vector<std::byte> header =
+        write_header({.info = {stream_version, compressor_->describe(), element_type<T>,
+                               values.size(), shape, bound_of(codec)},
+                      .order = order_of(input),
+                      .summary = std::span{summary}.first(stored_summary_bytes<C, T>())});
+
+    std::size_t size = 0;
+    if (!values.empty()) {
+      const std::size_t room = codec.max_bytes(values.size());
+      size = codec.encode(*space_, piece_for(codec, values.size()), values,
+                          {message_.reserve(room), room});
+      if (size > room)
+        throw Error(text("a codec wrote ", size, " bytes where its max_bytes is ", room));
+    }
+    B::fence(*space_);
+    const std::span<std::byte> stream = room_for(header.size() + size + checksum_bytes);
+    std::copy(header.begin(), header.end(), stream.begin());
+    B::copy(*space_, &stream[header.size()], message_.data(), size);
+    B::fence(*space_);
+    write_checksum(stream);
+  }
+
+  void decompress(std::span<const std::byte> stream, const Buffer<T>& output) {
+    begin(output, {});
+    const Envelope envelope = open_envelope(stream);
+    check_compressor(envelope.info.compressor);
+    check_output(envelope, output);
+    const std::size_t count = envelope.info.count;
+    std::span<const std::byte> message = envelope.message;
+    if (envelope.summary.size() != stored_summary_bytes<C, T>())
+      throw DamagedStream("the stream's header is damaged");
+    const auto codec = stream_codec<T>(*compressor_, envelope.info.shape, envelope.summary);
+    const std::size_t most = count == 0 ? 0 : codec.max_bytes(count);
+    if (FixedRateCodec<decltype(codec)> ? message.size() != most : message.size() > most) {
+      throw DamagedStream(
+          text("the stream is damaged: ", count, " values cannot take ", message.size(), " bytes"));
+    }
+    if (count == 0) return;
+    if (B::is_device || !is_self_contained<C, T>) {  // The copy is aligned, as codecs may expect.
+      B::copy(*space_, message_.reserve(message.size()), message.data(), message.size());
+      message = {message_.data(), message.size()};
+    }
+    codec.decode(*space_, piece_for(codec, count), message, output.values);
+    B::fence(*space_);
+  }
+
+ private:
+  template <class V>
+  void begin(const Buffer<V>& buffer, const Shape& shape) {
+    validate(*compressor_, stream_call(shape));
+    check_buffer(buffer, shape);
+    B::check(*space_, buffer.values.data());
+    B::fence(*space_);
+    if constexpr (B::is_device) require_ieee_arithmetic(*space_, scratch(max_summary_bytes));
+  }
+
+  void check_compressor(std::string_view stored) const {
+    const std::string given = compressor_->describe();
+    const auto name = [](std::string_view description) {
+      return description.substr(0, description.find('('));
+    };
+    if (is_self_contained<C, T> ? name(stored) != name(given) : stored != given) {
+      throw InvalidArgument(text("the stream was made by ", stored.substr(0, 200), ", and ", given,
+                                 " cannot decode it"));
+    }
+  }
+
+  std::span<std::byte> scratch(std::size_t bytes) { return {scratch_.reserve(bytes), bytes}; }
+
+  template <class Codec>
+  Piece piece_for(const Codec& codec, std::size_t count) {
+    return {.scratch = scratch(scratch_bytes_of(codec, *space_, count))};
+  }
+
+  const StandardFloatEnvironment environment_;
+  const C* compressor_;
+  const Space* space_;
+  Scratch<typename B::Memory> scratch_{"qcomm::codec"};
+  Scratch<typename B::Memory> message_{"qcomm::messages"};
+};
+
+/// Calls `work(coder, buffer)`, on the instance or else the buffer's default space.
+template <class C, class X, class Instance, class Work>
+void with_stream_coder(const C& compressor, X& values, const Instance& instance, const Work& work) {
+  static_assert(InputBuffer<X>,
+                "qcomm compresses a vector, span or Kokkos::View of float or double.");
+  if constexpr (InputBuffer<X>) {
+    if constexpr (can_work_on<C, Instance, X>()) {
+      require_kokkos();
+      using Space = SpaceFor<Instance, typename BufferTraits<X>::Space>;
+      const Space space = [&] {
+        if constexpr (std::is_same_v<Instance, Space>) {
+          return instance;
+        } else {
+          return Space{};
+        }
+      }();
+      StreamCoder<C, ValueOf<X>, Space> coder{compressor, space};
+      work(coder, BufferTraits<X>::open(values));
+    }
+  }
+}
+
+/// The bytes of a vector, span or host View of any one-byte type.
+template <class X>
+auto host_bytes(X& bytes) {
+  using Value = typename BufferTraits<X>::Value;
+  static_assert(
+      sizeof(Value) == 1 &&
+          Backend<Kokkos::DefaultHostExecutionSpace>::reaches<typename BufferTraits<X>::Memory>,
+      "A stream is a vector, span or Kokkos::View of bytes in host memory.");
+  const auto buffer = BufferTraits<X>::open(bytes);
+  check_buffer(buffer);
+  if constexpr (std::is_const_v<Value>) {
+    return std::as_bytes(buffer.values);
+  } else {
+    return std::as_writable_bytes(buffer.values);
+  }
+}
+
+}  // namespace qcomm::detail
