@@ -107,7 +107,7 @@ struct Quantizer {
   }
 
   static QCOMM_INLINE Level<T> keep_if(int condition, Level<T> level) {
-    return condition != 0 ? level : Level<T>{off_grid<T>};
+    return ((level ^ off_grid<T>) & (Level<T>{0} - static_cast<Level<T>>(condition))) ^ off_grid<T>;
   }
 };
 
