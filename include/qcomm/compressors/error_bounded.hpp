@@ -93,6 +93,7 @@ struct ErrorBounded {
   template <class T>
   [[nodiscard]] detail::BoundedCodec<T> codec(const Call& call, const Summary& survey) const {
     validate(call);
+    using detail::Scrutiny;
     typename detail::BoundedCodec<T>::Settings settings{};
     settings.entropy_coded = effort == Effort::compact;
     if (pointwise) {
@@ -104,13 +105,19 @@ struct ErrorBounded {
     settings.bound = bound;
     if (call.operation == Operation::copy) {
       settings.quantizer = detail::checked_quantizer(bound, fill_value<T>());
+      if (!survey.is_empty() &&
+          detail::always_passes(settings.quantizer, survey.lowest, survey.highest)) {
+        settings.quantizer.scrutiny = survey.any_irregular != 0 ? Scrutiny::range : Scrutiny::none;
+      }
       return {settings, call};
     }
-    const auto& shared = settings.quantizer = detail::shared_quantizer(
+    auto& shared = settings.quantizer = detail::shared_quantizer(
         bound, call.ranks, call.operation == Operation::mean, fill_value<T>());
     const double largest = survey.is_empty() ? 0 : std::max(-survey.lowest, survey.highest);
-    const bool all_fit = shared.checks ? largest == 0 : largest * shared.inverse < shared.limit;
+    const bool has_grid = shared.scrutiny == Scrutiny::range;
+    const bool all_fit = !has_grid ? largest == 0 : largest * shared.inverse < shared.limit;
     settings.any_exception = survey.any_irregular != 0 || !all_fit;
+    if (!settings.any_exception) shared.scrutiny = Scrutiny::none;
     return {settings, call};
   }
 

@@ -48,6 +48,20 @@ Quantizer<T> checked_quantizer(double bound, T fill_value) {
           .fill = fill_value};
 }
 
+/// Whether no value from `lowest` to `highest` can fail a `checked_quantizer`'s test. Rounding a
+/// restored value to `T` errs by a quarter of the margin at most, if the value is normal and under
+/// 2^-10 / epsilon steps. It must not overflow, nor become the fill value.
+template <class T>
+bool always_passes(const Quantizer<T>& quantizer, double lowest, double highest) {
+  using Limits = std::numeric_limits<T>;
+  const double step = quantizer.grid.step;
+  const double largest = std::max(-lowest, highest);
+  const auto fill_value = static_cast<double>(quantizer.fill);
+  const bool near_fill = fill_value >= lowest - step && fill_value <= highest + step;
+  return step >= double{Limits::min()} && largest + step < double{Limits::max()} && !near_fill &&
+         largest / step < 0x1p-10 / double{Limits::epsilon()};
+}
+
 /// Dropping k bits errs by 2^(k - 1) of a last place, which is at most 2^-fraction_bits of a value.
 template <class T>
 Quantizer<T> relative_quantizer(double ratio, bool any_negative, T fill_value) {
@@ -75,7 +89,7 @@ Quantizer<T> shared_quantizer(double bound, int ranks, bool mean, T fill_value) 
           .inverse = 1 / (mean ? step * ranks : step),
           .limit = std::min((sizeof(T) == 4 ? 0x1p30 : 0x1p50) / ranks, 0x1p41),
           .fill = fill_value,
-          .checks = false};
+          .scrutiny = Scrutiny::range};
 }
 
 }  // namespace qcomm::detail

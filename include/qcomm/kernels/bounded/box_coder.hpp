@@ -52,8 +52,16 @@ QCOMM_INLINE int quantize_box(const Team& team, const Quantizer<T>& quantizer, c
   if (quantizer.grid.spacing != Spacing::even) {
     return with([&](T x) QCOMM_LAMBDA { return quantizer.relative_level(x); });
   }
-  if (quantizer.checks) return with([&](T x) QCOMM_LAMBDA { return quantizer.checked_level(x); });
-  return with([&](T x) QCOMM_LAMBDA { return quantizer.unchecked_level(x); });
+  if (quantizer.scrutiny == Scrutiny::error) {
+    return with([&](T x) QCOMM_LAMBDA { return quantizer.checked_level(x); });
+  }
+  if (quantizer.scrutiny == Scrutiny::range) {
+    return with([&](T x) QCOMM_LAMBDA { return quantizer.unchecked_level(x); });
+  }
+  each_in(team, box, [&](int i, std::size_t at) QCOMM_LAMBDA {
+    levels[i] = quantizer.nearest_level(values[at]);
+  });
+  return 0;
 }
 
 struct BoxOptions {

@@ -50,6 +50,13 @@ struct Grid {
   }
 };
 
+/// What must be tested of each value. A survey of the buffer often proves that less will do.
+enum class Scrutiny : std::uint8_t {
+  error,  ///< That its level restores it within the bound.
+  range,  ///< Only that it is finite, not the fill value, and within the limit.
+  none,
+};
+
 /// From values to levels, or to `off_grid`.
 template <class T>
 struct Quantizer {
@@ -61,16 +68,18 @@ struct Quantizer {
   double limit = 0;    ///< No level reaches it.
   double bound = 0;    ///< An error must be less.
   T fill = 0;          ///< NaN if there is none.
-  bool checks = true;  ///< False in a sum, where no one decodes an input's level alone.
+  Scrutiny scrutiny = Scrutiny::error;
   RoundedProduct<double> product{};
 
   /// Within half a step, and 2^-51 of the level, of the value.
-  [[nodiscard]] QCOMM_INLINE Level<T> unchecked_level(T x) const {
-    const double position = product(static_cast<double>(x), inverse);
+  [[nodiscard]] QCOMM_INLINE Level<T> nearest_level(T x) const {
     const double rounder = Grid<T>::rounder;
-    const auto level = static_cast<Level<T>>(bit_copy<std::uint64_t>(position + rounder) -
-                                             bit_copy<std::uint64_t>(rounder));
-    return keep_if(below(position, limit) & (is_fill(x) ^ 1), level);
+    return static_cast<Level<T>>(bit_copy<std::uint64_t>(position(x) + rounder) -
+                                 bit_copy<std::uint64_t>(rounder));
+  }
+
+  [[nodiscard]] QCOMM_INLINE Level<T> unchecked_level(T x) const {
+    return keep_if(below(position(x), limit) & (is_fill(x) ^ 1), nearest_level(x));
   }
 
   /// Checked against the very value that the decoder will compute. Rounding the difference cannot
@@ -101,13 +110,17 @@ struct Quantizer {
   }
 
  private:
+  [[nodiscard]] QCOMM_INLINE double position(T x) const {
+    return product(static_cast<double>(x), inverse);
+  }
+
   // Conditions are ints, and joined without branches, so that the loops vectorize.
   static QCOMM_INLINE int below(double x, double positive) {
     return int{D::magnitude(x) < D::magnitude(positive)};
   }
 
   static QCOMM_INLINE Level<T> keep_if(int condition, Level<T> level) {
-    return ((level ^ off_grid<T>) & (Level<T>{0} - static_cast<Level<T>>(condition))) ^ off_grid<T>;
+    return ((level ^ off_grid<T>)&(Level<T>{0} - static_cast<Level<T>>(condition))) ^ off_grid<T>;
   }
 };
 

@@ -23,41 +23,45 @@ QCOMM_INLINE int group_width(const Word* group) {
   return bit_width(sizeof(Word) == 4 ? (any | any >> 32) & 0xffffffffU : any);
 }
 
+/// Ones in the low `bits` of each field of `field` bits. Shifts vectorize where products do not.
+template <int Field>
+QCOMM_INLINE std::uint64_t low_bits_of_fields(std::uint64_t bits) {
+  constexpr std::uint64_t ones = ~std::uint64_t{0} / (~std::uint64_t{0} >> (64 - Field));
+  return (ones << bits) - ones;
+}
+
 /// Joins the low `bits` of eight bytes.
-QCOMM_INLINE std::uint64_t squeeze(std::uint64_t x, int bits) {
-  x &= ((std::uint64_t{1} << bits) - 1) * 0x0101010101010101U;
+QCOMM_INLINE std::uint64_t squeeze(std::uint64_t x, std::uint64_t bits) {
+  x &= low_bits_of_fields<8>(bits);
   x = (x & 0x00ff00ff00ff00ffU) | (x & 0xff00ff00ff00ff00U) >> (8 - bits);
   x = (x & 0x0000ffff0000ffffU) | (x & 0xffff0000ffff0000U) >> (16 - 2 * bits);
   return (x & 0xffffffffU) | x >> 32 << 4 * bits;
 }
 
 /// Undoes `squeeze`, whatever the bits above its result are.
-QCOMM_INLINE std::uint64_t spread(std::uint64_t x, int bits) {
-  const std::uint64_t fours = (std::uint64_t{1} << 4 * bits) - 1;
-  const std::uint64_t twos = ((std::uint64_t{1} << 2 * bits) - 1) * 0x0000000100000001U;
-  const std::uint64_t ones = ((std::uint64_t{1} << bits) - 1) * 0x0001000100010001U;
+QCOMM_INLINE std::uint64_t spread(std::uint64_t x, std::uint64_t bits) {
+  const std::uint64_t fours = low_bits_of_fields<64>(4 * bits);
+  const std::uint64_t twos = low_bits_of_fields<32>(2 * bits);
+  const std::uint64_t ones = low_bits_of_fields<16>(bits);
   x = (x & fours) | (x >> 4 * bits & fours) << 32;
   x = (x & twos) | (x >> 2 * bits & twos) << 16;
   return (x & ones) | (x >> bits & ones) << 8;
 }
 
+// Most groups have one layer. That is done for a whole tile at once, in loops that vectorize.
+
+/// Writes the layers above the lowest, which lies at `to`.
 template <class Team, class Word>
-QCOMM_INLINE void pack_group(const Team& team, const Word* group, int width, std::byte* to) {
-  for (int shift = 0; shift < width; shift += 8, to += group_size) {
+QCOMM_INLINE void pack_upper_layers(const Team& team, const Word* group, int width, std::byte* to) {
+  for (int shift = 8; shift < width; shift += 8) {
+    to += group_size;
     Array<std::uint8_t, group_size> layer;
     for (int i = 0; i < group_size; ++i) layer[i] = static_cast<std::uint8_t>(group[i] >> shift);
     const auto halves = bit_copy<Array<std::uint64_t, 2>>(layer);
     const int bits = lesser(width - shift, 8);
-    team.put(to, squeeze(halves[0], bits), bits);
-    team.put(to + bits, squeeze(halves[1], bits), bits);
+    team.put(to, squeeze(halves[0], static_cast<std::uint64_t>(bits)), bits);
+    team.put(to + bits, squeeze(halves[1], static_cast<std::uint64_t>(bits)), bits);
   }
-}
-
-/// Unpacks the lowest layer into sixteen bytes, which a loop over the whole tile then widens.
-template <class Team>
-QCOMM_INLINE void unpack_layer(const Team& team, const std::byte* from, int bits, std::byte* to) {
-  write_as(to, spread(team.get(from, bits), bits));
-  write_as(to + 8, spread(team.get(from + bits, bits), bits));
 }
 
 /// Adds the layers above the lowest.
@@ -68,7 +72,8 @@ QCOMM_INLINE void unpack_upper_layers(const Team& team, const std::byte* from, i
     from += group_size;
     const int bits = lesser(width - shift, 8);
     const Array<std::uint64_t, 2> halves{
-        {spread(team.get(from, bits), bits), spread(team.get(from + bits, bits), bits)}};
+        {spread(team.get(from, bits), static_cast<std::uint64_t>(bits)),
+         spread(team.get(from + bits, bits), static_cast<std::uint64_t>(bits))}};
     const auto layer = bit_copy<Array<std::uint8_t, group_size>>(halves);
     for (int i = 0; i < group_size; ++i) group[i] |= Word{layer[i]} << shift;
   }

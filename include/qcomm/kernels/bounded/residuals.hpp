@@ -26,7 +26,8 @@ struct ResidualScratch {
   static constexpr std::size_t most_groups = largest_box / group_size;
   static constexpr int strip_room = max_strip_bytes(strip_groups);
 
-  Array<std::uint8_t, largest_box> bytes;
+  alignas(64) Array<std::uint8_t, largest_box> bytes;
+  Array<std::uint64_t, 2 * most_groups> half_widths;
   Array<std::uint8_t, most_groups + 1> widths;
   Array<std::uint32_t, most_groups> ends;
   Array<Array<std::byte, strip_room>, most_strips> strips;
@@ -49,6 +50,7 @@ class ResidualCoder {
       : team_{team},
         scratch_{&scratch},
         values_{values},
+        lowest_{scratch.bytes.at},
         widths_{scratch.widths.at},
         ends_{scratch.ends.at},
         count_{count},
@@ -114,6 +116,24 @@ class ResidualCoder {
     return widest < 16 ? divide_up(groups_, 2) : groups_;
   }
 
+  /// Eight bytes of the lowest layer.
+  [[nodiscard]] QCOMM_INLINE std::byte* half(int index) const {
+    return reinterpret_cast<std::byte*>(lowest_) + std::ptrdiff_t{8} * index;
+  }
+
+  /// Replaces each with `change` of it and its width.
+  template <class Change>
+  QCOMM_INLINE void each_half(int head, const Change& change) const {
+    std::uint64_t* const bits = scratch_->half_widths.at;
+    team_.each(groups_, [&](int g) QCOMM_LAMBDA {
+      std::uint64_t* const pair = bits + std::ptrdiff_t{2} * g;
+      pair[0] = pair[1] = static_cast<std::uint32_t>(lesser(tail_width(g, head), 8));
+    });
+    team_.each(2 * groups_, [&](int i) QCOMM_LAMBDA {
+      write_as(half(i), change(read_as<std::uint64_t>(half(i)), bits[i]));
+    });
+  }
+
   /// Finds where each group ends, less `head` bits of each value, and returns the last end.
   [[nodiscard]] QCOMM_INLINE int place(int head) const {
     team_.each(groups_, [&](int g) QCOMM_LAMBDA {
@@ -129,9 +149,18 @@ class ResidualCoder {
 
   [[nodiscard]] QCOMM_INLINE int pack(int head, std::byte* out) const {
     const int size = place(head);
+
+    team_.each(groups_ * group_size,
+               [&](int i) QCOMM_LAMBDA { lowest_[i] = static_cast<std::uint8_t>(values_[i]); });
+    each_half(head,
+              [](std::uint64_t x, std::uint64_t bits) QCOMM_LAMBDA { return squeeze(x, bits); });
     team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
       const int width = tail_width(g, head);
-      pack_group(team_, group(g), width, out + start_of(g, width));
+      const int bits = lesser(width, 8);
+      std::byte* const to = out + start_of(g, width);
+      team_.put(to, read_as<std::uint64_t>(half(2 * g)), bits);
+      team_.put(to + bits, read_as<std::uint64_t>(half(2 * g + 1)), bits);
+      pack_upper_layers(team_, group(g), width, to);
     });
     return size;
   }
@@ -139,13 +168,17 @@ class ResidualCoder {
   [[nodiscard]] QCOMM_INLINE bool unpack(ByteReader& bytes, int head, int widest) const {
     const std::byte* const from = bytes.take(static_cast<std::size_t>(place(head)));
     if (bytes.failed()) return false;
-    std::uint8_t* const lowest = scratch_->bytes.at;
+
     team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
       const int width = tail_width(g, head);
-      unpack_layer(team_, from + start_of(g, width), lesser(width, 8),
-                   reinterpret_cast<std::byte*>(lowest) + std::ptrdiff_t{g} * group_size);
+      const int bits = lesser(width, 8);
+      const std::byte* const start = from + start_of(g, width);
+      write_as(half(2 * g), team_.get(start, bits));
+      write_as(half(2 * g + 1), team_.get(start + bits, bits));
     });
-    team_.each(groups_ * group_size, [&](int i) QCOMM_LAMBDA { values_[i] = lowest[i]; });
+    each_half(head,
+              [](std::uint64_t x, std::uint64_t bits) QCOMM_LAMBDA { return spread(x, bits); });
+    team_.each(groups_ * group_size, [&](int i) QCOMM_LAMBDA { values_[i] = lowest_[i]; });
     team_.tasks(widest - head > 8 ? groups_ : 0, [&](int g) QCOMM_LAMBDA {
       const int width = tail_width(g, head);
       unpack_upper_layers(team_, from + start_of(g, width), width, group(g));
@@ -243,6 +276,7 @@ class ResidualCoder {
   Team team_;
   ResidualScratch* scratch_;
   Word* values_;
+  std::uint8_t* lowest_;
   std::uint8_t* widths_;
   std::uint32_t* ends_;
   int count_;
