@@ -74,7 +74,7 @@ class ResidualCoder {
     if (try_coding) {
       const int size = write_coded(widest, out);
       if (size < packed) {
-        alone(team_, [&]() QCOMM_LAMBDA { out[0] |= std::byte{coded_flag}; });
+        alone(team_, [&]() QCOMM_LAMBDA { out[0] = static_cast<std::byte>(widest | coded_flag); });
         return size;
       }
     }
@@ -203,8 +203,8 @@ class ResidualCoder {
     } else {
       team_.each(size, [&](int i) QCOMM_LAMBDA {
         std::uint8_t* const pair = widths_ + std::ptrdiff_t{2} * i;
-        pair[0] = static_cast<std::uint8_t>(from[i] & std::byte{15});
-        pair[1] = static_cast<std::uint8_t>(from[i] >> 4);
+        pair[0] = static_cast<std::uint8_t>(from[i]) & 15;
+        pair[1] = static_cast<std::uint8_t>(from[i]) >> 4;
       });
     }
     return team_.sum(groups_, [&](int g) QCOMM_LAMBDA { return int{widths_[g] > widest}; }) == 0;
