@@ -97,9 +97,12 @@ QCOMM_INLINE void write_box(const Team& team, BoxScratch<T>& scratch, const T* v
   if (lorenzo.axes != 0) next += sizeof base;
   Level<T>* const residuals = lorenzo.forward(team, levels, scratch.spare.at, base);
   const ResidualCoder<Team, Level<T>> coder{team, scratch.residuals, residuals, box.size()};
-  int size = static_cast<int>(next - out) + coder.write(options.entropy_coded, next);
-
   const int verbatim = 1 + box.size() * int{sizeof(T)};
+  int size = static_cast<int>(next - out);
+  // The packed size alone decides on a verbatim tile, so both efforts restore the same values.
+  const int room = options.may_be_verbatim ? verbatim - size : int{BoxScratch<T>::room};
+  size += coder.write(options.entropy_coded ? room : 0, next);
+
   const bool too_large = options.may_be_verbatim && size > verbatim;
   if (too_large) {
     size = verbatim;
