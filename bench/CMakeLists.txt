@@ -5,9 +5,13 @@ target_compile_features(bench_support PUBLIC cxx_std_20)
 target_link_libraries(bench_support PRIVATE qcomm_warnings)
 
 qcomm_add_program(bench_allreduce
-  SOURCES allreduce/main.cpp allreduce/many_ranks.cpp allreduce/memory.cpp
-          allreduce/mpi_baseline.cpp allreduce/stacks.cpp allreduce/sweep.cpp allreduce/timing.cpp
-  LIBRARIES bench_support qcomm::mpi)
+  SOURCES allreduce/main.cpp allreduce/many_ranks.cpp allreduce/memory.cpp allreduce/stacks.cpp
+          allreduce/sweep.cpp
+  LIBRARIES bench_mpi qcomm::mpi)
+
+# MPI_Allreduce as a baseline, and the timing of collectives.
+add_library(bench_mpi STATIC allreduce/mpi_baseline.cpp allreduce/timing.cpp)
+target_link_libraries(bench_mpi PUBLIC bench_support MPI::MPI_CXX PRIVATE qcomm_warnings)
 
 find_path(QCOMM_GLOO_INCLUDE_DIR gloo/allreduce.h)
 find_library(QCOMM_GLOO_LIBRARY gloo)
@@ -21,6 +25,20 @@ else()
 endif()
 
 qcomm_add_program(bench_codecs SOURCES codecs/main.cpp LIBRARIES bench_support)
+
+find_path(QCOMM_ZFP_INCLUDE_DIR zfp.h)
+find_library(QCOMM_ZFP_LIBRARY zfp)
+if(QCOMM_ZFP_INCLUDE_DIR AND QCOMM_ZFP_LIBRARY)
+  qcomm_add_program(bench_fields
+    SOURCES fields/field.cpp fields/limits.cpp fields/main.cpp fields/qcomm_contenders.cpp
+            fields/streams.cpp fields/sums.cpp fields/zfp_coder.cpp
+            ../examples/compress_file/raw_array.cpp
+    LIBRARIES bench_mpi qcomm::mpi "${QCOMM_ZFP_LIBRARY}")
+  target_include_directories(bench_fields PRIVATE ../examples)
+  target_include_directories(bench_fields SYSTEM PRIVATE "${QCOMM_ZFP_INCLUDE_DIR}")
+else()
+  message(WARNING "The fields benchmark is left out: it needs zfp (Debian and Ubuntu: libzfp-dev).")
+endif()
 
 # Built only to time its compilation.
 qcomm_add_program(bench_quickstart SOURCES ../examples/quickstart.cpp LIBRARIES qcomm::mpi)

@@ -1,4 +1,3 @@
-#include <fstream>
 #include <stdexcept>
 
 #include "allreduce/contender.hpp"
@@ -9,19 +8,6 @@
 #include "support/report.hpp"
 
 namespace bench {
-namespace {
-
-/// A field of Linux's account of this process: "VmRSS:" is its resident memory, "VmHWM:" the peak.
-double process_bytes(const std::string& field) {
-  std::ifstream status("/proc/self/status");
-  double kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == field && status >> kibibytes) return kibibytes * 1024;
-  }
-  throw std::runtime_error("/proc/self/status has no field " + field);
-}
-
-}  // namespace
 
 void run_memory(const Settings& settings) {
   if (settings.stacks.size() != 1 || settings.sizes.size() != 1) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <fstream>
 #include <random>
+#include <stdexcept>
 
 namespace bench {
 
@@ -37,6 +39,15 @@ double relative_squared_error(std::span<const float> result, std::span<const dou
 double median(std::vector<double> samples) {
   std::sort(samples.begin(), samples.end());
   return (samples.at((samples.size() - 1) / 2) + samples.at(samples.size() / 2)) / 2;
+}
+
+double process_bytes(const std::string& field) {
+  std::ifstream status("/proc/self/status");
+  double kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == field && status >> kibibytes) return kibibytes * 1024;
+  }
+  throw std::runtime_error("/proc/self/status has no field " + field);
 }
 
 }  // namespace bench

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace bench {
@@ -17,6 +18,9 @@ std::vector<double> exact_sum(int ranks, std::size_t count);
 double relative_squared_error(std::span<const float> result, std::span<const double> exact);
 
 double median(std::vector<double> samples);
+
+/// A field of Linux's account of this process: "VmRSS:" is its resident memory, "VmHWM:" the peak.
+double process_bytes(const std::string& field);
 
 template <class Work>
 double seconds_of(const Work& work) {

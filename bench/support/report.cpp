@@ -34,6 +34,8 @@ std::string show(double value, Unit unit) {
     case Unit::factor: return fixed(value, 2, "x");
     case Unit::share: return fixed(100 * value, 0, "%");
     case Unit::bytes_per_second: return fixed(value / 1e9, 1, " GB/s");
+    case Unit::fine_share: return fixed(100 * value, 2, "%");
+    case Unit::low_bytes_per_second: return fixed(value / 1e6, 0, " MB/s");
     case Unit::error: break;
   }
   return scientific(value, 2);
@@ -44,6 +46,14 @@ std::string json_number(double value) {
   std::ostringstream text;
   text << std::setprecision(10) << value;
   return std::isfinite(value) ? text.str() : "null";
+}
+
+// A row may be named after a file.
+std::string json_text(std::string text) {
+  for (char& letter : text) {
+    if (letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < ' ') letter = '_';
+  }
+  return text;
 }
 
 void print_name(const std::string& name) {
@@ -76,7 +86,8 @@ void Report::add(const std::string& name, const std::vector<std::optional<double
   }
   std::cout << '\n' << std::flush;
   if (figures_.is_open()) {
-    figures_ << '"' << prefix_ << '/' << name << "\": {" << members << "}\n" << std::flush;
+    figures_ << '"' << prefix_ << '/' << json_text(name) << "\": {" << members << "}\n"
+             << std::flush;
   }
 }
 

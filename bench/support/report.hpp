@@ -8,7 +8,16 @@
 
 namespace bench {
 
-enum class Unit { seconds, bytes, factor, share, error, bytes_per_second };
+enum class Unit {
+  seconds,
+  bytes,
+  factor,
+  share,
+  fine_share,
+  error,
+  bytes_per_second,
+  low_bytes_per_second
+};
 
 /// One figure of every row: its key in JSON, its heading in the table and how it is shown there.
 struct Column {

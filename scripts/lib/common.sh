@@ -86,7 +86,7 @@ need_toolchain() {
 # What the preset `all` needs to leave no program out, and any further packages.
 # shellcheck disable=SC2120
 need_everything() {
-  need_toolchain 'libcatch2-dev|catch2' git libgloo-dev zlib1g-dev \
+  need_toolchain 'libcatch2-dev|catch2' git libgloo-dev libzfp-dev zlib1g-dev \
     'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev' "$@"
 }
 
