@@ -1,0 +1,108 @@
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "streams/fields.hpp"
+#include "support/any_stream.hpp"
+
+// Streams that every release must go on reading. A file is named RECIPE.DIGEST.qcmp, where the
+// digest is of its decoded bits. To add one, add a recipe and run the tests of this folder once
+// with QCOMM_ADD_GOLDEN=1. A recipe that has a file is never written again.
+
+namespace qcomm::test {
+
+struct Recipe {
+  std::string name;
+  AnyCompressor compressor;
+  Field field;
+  Shape shape;
+};
+
+/// Each is stored once for float and once for double.
+inline std::vector<Recipe> golden_recipes() {
+  using B = ErrorBounded;
+  constexpr Effort compact = Effort::compact;
+  std::vector<Recipe> recipes{
+      {"absolute_1d", B{.absolute = 0.01}, Field::smooth, Shape{301}},
+      {"absolute_wide", B{.absolute = 1e-5}, Field::noisy, Shape{70}},
+      {"absolute_3d", B{.absolute = 1e-3}, Field::smooth, {8, 9, 10}},
+      {"empty_strip", B{.absolute = 1, .effort = compact}, Field::bad_ending, Shape{8700}},
+      {"unpredictable", B{.relative = 1e-2}, Field::huge, Shape{400}},
+      {"relative_2d", B{.relative = 1e-3}, Field::smooth, {19, 27}},
+      {"relative_3d_compact", B{.relative = 1e-3, .effort = compact}, Field::smooth, {9, 13, 15}},
+      {"pointwise_signs", B{.pointwise = 1e-2}, Field::spiky, {11, 17}},
+      {"pointwise_compact", B{.pointwise = 1e-4, .effort = compact}, Field::smooth, {45, 51}},
+      {"psnr_3d", B{.psnr = 50}, Field::noisy, {5, 7, 9}},
+      {"psnr_compact", B{.psnr = 40, .effort = compact}, Field::noisy, Shape{1000}},
+      {"specials", B{.absolute = 0.1}, Field::spiky, {4, 7, 9}},
+      {"fill", B{.relative = 1e-2, .effort = compact, .fill = land}, Field::masked, {23, 37}},
+      {"verbatim", B{.absolute = 1e-30}, Field::huge, Shape{40}},
+      {"constant", B{.relative = 1e-3}, Field::terraces, Shape{500}},
+      {"empty", B{.absolute = 1}, Field::smooth, Shape{0}},
+      {"tiles_1d", B{.absolute = 2}, Field::terraces, Shape{33000}},
+      {"tiles_2d", B{.absolute = 9, .effort = compact}, Field::smooth, {65, 515}},
+      {"tiles_of_planes", B{.pointwise = 1e-3, .effort = compact}, Field::terraces, {131, 16, 16}},
+      {"tiles_3d", B{.absolute = 2, .effort = compact}, Field::terraces, {9, 33, 257}}};
+  for (const AnyCompressor& compressor : fixed_rate_compressors()) {
+    std::string name = description_of(compressor);
+    name = name.substr(0, name.find(','));
+    std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    recipes.push_back({name, compressor, Field::smooth, Shape{131}});
+  }
+  return recipes;
+}
+
+inline std::filesystem::path golden_folder() {
+  return std::filesystem::path{__FILE__}.parent_path() / "golden";
+}
+
+/// FNV-1a, which shares nothing with the code under test.
+template <class T>
+std::string digest_of(const std::vector<T>& values) {
+  std::uint64_t hash = 0xcbf29ce484222325U;
+  for (const std::byte byte : std::as_bytes(std::span{values})) {
+    hash = (hash ^ static_cast<std::uint64_t>(byte)) * 0x100000001b3U;
+  }
+  return std::to_string(hash);
+}
+
+template <class T>
+std::string golden_name(const Recipe& recipe) {
+  return recipe.name + (sizeof(T) == 4 ? "_f32" : "_f64");
+}
+
+inline bool has_golden_file(const std::string& name) {
+  const std::filesystem::directory_iterator files{golden_folder()};
+  return std::any_of(begin(files), end(files),
+                     [&](const auto& file) { return file.path().stem().stem() == name; });
+}
+
+inline Bytes read_file(const std::filesystem::path& path) {
+  Bytes bytes(std::filesystem::file_size(path));
+  std::ifstream{path, std::ios::binary}.read(reinterpret_cast<char*>(bytes.data()),
+                                             std::ssize(bytes));
+  return bytes;
+}
+
+template <class T>
+void add_missing_golden_files() {
+  for (const Recipe& recipe : golden_recipes()) {
+    const std::string name = golden_name<T>(recipe);
+    if (has_golden_file(name)) continue;
+    const Bytes stream = AnyStream<T>::compress(
+        recipe.compressor, make_field<T>(recipe.field, recipe.shape), recipe.shape);
+    const std::string digest = digest_of(AnyStream<T>::decompress(recipe.compressor, stream));
+    std::ofstream{golden_folder() / detail::text(name, ".", digest, ".qcmp"), std::ios::binary}
+        .write(reinterpret_cast<const char*>(stream.data()), std::ssize(stream));
+  }
+}
+
+}  // namespace qcomm::test
