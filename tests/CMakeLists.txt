@@ -9,7 +9,7 @@
 #
 # The other labels are packaging and structure.
 
-set(unit_folders core kernels compressors reducers transports collectives testing)
+set(unit_folders core kernels compressors reducers transports streams collectives testing)
 set(rank_counts 1 2 3 5)
 
 include("${PROJECT_SOURCE_DIR}/cmake/Tests.cmake")
@@ -97,5 +97,6 @@ foreach(source IN LISTS sources)
   qcomm_add_compile_fail_test("${source}")
 endforeach()
 
+add_subdirectory(fuzz)
 add_subdirectory(packaging)
 add_subdirectory(structure)
