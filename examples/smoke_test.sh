@@ -16,9 +16,18 @@ run() { run_mpi "$1" "$program" "${@:2}" 2>&1 | tee "$scratch/output"; }
 
 expect() { grep -Eq -- "$1" "$scratch/output" || die "the output lacks '$1'"; }
 
+run_alone() { "$program" "$@" 2>&1 | tee "$scratch/output"; }
+
+# holds PATTERN CONDITION: the awk condition is true of the fields of a line that matches.
+holds() {
+  awk "/$1/ && ($2) { found = 1 } END { exit !found }" "$scratch/output" ||
+    die "no line with '$1' has $2"
+}
+
 # refuses MESSAGE ARGS...
+launch=(run 2)
 refuses() {
-  if run 2 "${@:2}"; then die "the program accepted: ${*:2}"; fi
+  if "${launch[@]}" "${@:2}"; then die "the program accepted: ${*:2}"; fi
   expect "$1"
 }
 
@@ -36,6 +45,17 @@ idx() {
   } | gzip >"$file"
 }
 
+# ramp FILE: 40 rows of 32 floats that rise from 2 to nearly 4, and then a row of the value 1e10.
+ramp() {
+  local i bytes values=
+  for ((i = 0; i < 40 * 32; ++i)); do
+    printf -v bytes '\\x%02x' $((i * 37 % 256)) $((i * 25 % 256)) $((i * 25 / 256)) 64
+    values+=$bytes
+  done
+  for ((i = 0; i < 32; ++i)); do values+='\xf9\x02\x15\x50'; done
+  printf '%b' "$values" >"$1"
+}
+
 test_quickstart() {
   run 2
   expect '^sum 3\.0, sent 1\.[0-2] MB$'
@@ -44,6 +64,62 @@ test_quickstart() {
 test_kokkos_view() {
   run 3
   expect '^largest error: [01]\.[0-9]+% '
+}
+
+# Three ranks own unequal numbers of rows.
+# shellcheck disable=SC2016
+test_tomography() {
+  run 3 1e-4 100
+  holds '^difference' '$2 > 0 && $2 < 1e-3'
+  holds '^from the object' '$4 < 0.1 && $8 < 0.1'
+  holds '^ReduceScatter' '$2 > 0 && 2 * $2 < $8'
+  holds '^AllGather' '$2 > 0 && 2 * $2 < $8'
+  refuses '^usage: tomography' 0
+}
+
+# shellcheck disable=SC2016
+test_compress_file_round_trip() {
+  cd "$scratch"
+  ramp ramp_41x32.f32
+  run_alone ramp_41x32.f32 --relative 1e-3 --fill 1e10 --stream stream --output first
+  holds '^ratio' '$2 > 4'
+  holds '^largest error' '$3 > 1e-3 && $3 <= 2e-3'
+  holds '^PSNR' '$2 > 63 && $2 < 67'
+  run_alone --restore stream --output second
+  cmp first second
+  paste <(od -An -v -w4 -tf4 ramp_41x32.f32) <(od -An -v -w4 -tf4 second) |
+    awk '($1 - $2) ^ 2 > 2e-3 ^ 2 { bad = 1 } END { exit bad || NR != 41 * 32 }' ||
+    die "the restored file is not within the bound"
+
+  run_alone ramp_41x32.f32 --type f64 --shape 41x4x4 --psnr 50 --effort compact
+  expect '^array +656 values of f64'
+  holds '^PSNR' '$2 >= 50'
+}
+
+test_compress_file_bad_input() {
+  local array=ramp_41x32.f32 launch=(run_alone)
+  cd "$scratch"
+  ramp $array
+  refuses 'cannot read absent_4.f32' absent_4.f32 --absolute 1
+  refuses 'has 5248 bytes, which does not match 40x32 ' $array --shape 40x32 --absolute 1
+  refuses 'give --shape' $array --shape 41x --absolute 1
+  refuses 'has 0 bounds' $array
+  refuses 'absolute is -1' $array --absolute -1
+  refuses "takes a number, not '1x'" $array --absolute 1x
+  refuses "unknown option '--fast'" $array --absolute 1 --fast yes
+
+  cp $array sound
+  ln $array link
+  refuses 'would overwrite' $array --absolute 1 --output ./$array
+  refuses 'would overwrite' $array --absolute 1 --stream link
+  refuses 'would overwrite' $array --absolute 1 --stream same --output ./same
+  cmp $array sound
+
+  run_alone $array --absolute 1e-3 --stream stream
+  head -c -1 stream >short
+  refuses 'damaged|cut short' --restore short --output restored
+  refuses 'not a qcomm stream' --restore $array --output restored
+  [[ ! -e restored ]] || die "a bad stream left an output file"
 }
 
 test_train_learns() {
