@@ -21,6 +21,11 @@ class AllGather : public detail::ByOwner<C, T, Instance> {
                  const CallOptions& options = {}) {
     return this->run_by_owner(Operation::copy, "gather", input, output, counts, options);
   }
+
+  template <class In, class Out>
+  Outcome gather(In&& input, Out&& output, const CallOptions& options) {
+    return gather(input, output, detail::Counts{}, options);
+  }
 };
 
 }  // namespace qcomm

@@ -26,6 +26,16 @@ class ReduceScatter : public detail::ByOwner<C, T, Instance> {
                const CallOptions& options = {}) {
     return this->run_by_owner(Operation::mean, "scattered mean", input, output, counts, options);
   }
+
+  template <class In, class Out>
+  Outcome sum(In&& input, Out&& output, const CallOptions& options) {
+    return sum(input, output, detail::Counts{}, options);
+  }
+
+  template <class In, class Out>
+  Outcome mean(In&& input, Out&& output, const CallOptions& options) {
+    return mean(input, output, detail::Counts{}, options);
+  }
 };
 
 }  // namespace qcomm

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <qcomm/compressors/detail/grids.hpp>
 #include <qcomm/kernels/bounded/codec.hpp>
@@ -26,7 +27,9 @@ struct ErrorBounded {
   std::optional<double> pointwise{};  ///< The same, over each value's own magnitude.
   std::optional<double> psnr{};       ///< The least 20 log10(range / RMS error), in decibels.
   Effort effort = Effort::fast;
-  std::optional<double> fill{};  ///< Marks missing data. It is left out of the range.
+  /// Marks missing data, and is left out of the range. Where any rank has it, so does a sum or
+  /// mean.
+  std::optional<double> fill{};
 
   using Summary = detail::Survey;
 
@@ -111,9 +114,13 @@ struct ErrorBounded {
       }
       return {settings, call};
     }
-    auto& shared = settings.quantizer = detail::shared_quantizer(
-        bound, call.ranks, call.operation == Operation::mean, fill_value<T>());
+    const bool mean = call.operation == Operation::mean;
     const double largest = survey.is_empty() ? 0 : std::max(-survey.lowest, survey.highest);
+    // Near the largest value only an exact sum can tell whether the result is finite.
+    const double headroom = double{std::numeric_limits<T>::max()} / 2 - bound;
+    const bool may_overflow = !mean && largest >= headroom / call.ranks;
+    auto& shared = settings.quantizer =
+        detail::shared_quantizer(may_overflow ? 0 : bound, call.ranks, mean, fill_value<T>());
     const bool has_grid = shared.scrutiny == Scrutiny::range;
     const bool all_fit = !has_grid ? largest == 0 : largest * shared.inverse < shared.limit;
     settings.any_exception = survey.any_irregular != 0 || !all_fit;

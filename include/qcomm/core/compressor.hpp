@@ -121,7 +121,9 @@ template <class C>
 concept DeviceCompressor = requires { requires C::runs_on_device; };
 
 /// An aggregate of settings that makes a `Codec` for each call. `describe()` names every setting:
-/// ranks compare it. An optional `validate(Call)` throws `InvalidArgument` for unusable settings.
+/// ranks compare it, and streams store it with the `Summary`. So neither may ever change, and a new
+/// setting is named only when it is not the default. An optional `validate(Call)` throws
+/// `InvalidArgument` for unusable settings.
 template <class C, class T = float>
 concept Compressor = std::copy_constructible<C> && requires(const C& compressor) {
   { compressor.describe() } -> std::convertible_to<std::string>;

@@ -52,6 +52,13 @@ template <class C, class Values, class Bytes, class Instance = detail::FollowBuf
   return stream.size();
 }
 
+template <class C, class Values, class Bytes, class Instance>
+  requires(!std::is_same_v<Instance, Shape>)
+[[nodiscard]] std::size_t compress_into(const C& compressor, Values&& values, Bytes&& bytes,
+                                        const Instance& instance) {
+  return compress_into(compressor, values, bytes, Shape{}, instance);
+}
+
 /// The most that `count` values of type `T` can take, whatever they and their shape are.
 template <class T, class C>
 [[nodiscard]] std::size_t max_compressed_bytes(const C& compressor, std::size_t count) {

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <initializer_list>
 #include <iterator>
 #include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
@@ -22,6 +23,11 @@ class Counts {
       : data_{std::data(range)},
         size_{std::size(range)},
         read_{&read<std::remove_cvref_t<decltype(*std::data(range))>>} {}
+
+  /// For a list in the call itself, which lasts as long as the call.
+  template <std::integral Integer>
+  Counts(const std::initializer_list<Integer>& list)
+      : data_{list.begin()}, size_{list.size()}, read_{&read<Integer>} {}
 
   [[nodiscard]] bool is_given() const { return read_ != nullptr; }
   [[nodiscard]] std::size_t size() const { return size_; }

@@ -130,6 +130,7 @@ class StreamLink final : public Link {
       : Link{transport.rank(), transport.size(), stats}, transport_{&transport}, work_{&work} {}
 
   std::byte* reserve(std::size_t bytes) override { return work_->messages.reserve(bytes); }
+  void clear_stream() override { complete(); }
 
  private:
   void start(std::span<const Send> sends, std::span<const Receive> receives) override {

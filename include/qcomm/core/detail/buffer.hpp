@@ -36,7 +36,8 @@ template <class T>
 struct Buffer {
   std::span<T> values;
   Arrangement arrangement;
-  Shape shape{};  ///< A View's two or three extents above one, in the order of memory.
+  Shape shape{};               ///< A View's two or three extents above one, in the order of memory.
+  std::size_t dimensions = 1;  ///< How many extents are above one.
 };
 
 /// Says what a kind of buffer holds and where: `Value`, `Memory`, its default `Space`, and `open`.
@@ -62,12 +63,12 @@ struct BufferTraits<X> {
 
   static Buffer<Value> open(X& view) {
     Buffer<Value> buffer{{view.data(), view.size()}, {}};
-    if (view.size() != 0) buffer.arrangement = arrangement(view, buffer.shape);
+    if (view.size() != 0) buffer.arrangement = arrangement(view, buffer);
     return buffer;
   }
 
  private:
-  static Arrangement arrangement(X& view, Shape& shape) {
+  static Arrangement arrangement(X& view, Buffer<Value>& buffer) {
     Arrangement found;
     std::array<std::size_t, Arrangement::max_dimensions + 1> strides{};
     std::array<std::size_t, Arrangement::max_dimensions> extents{};
@@ -87,8 +88,9 @@ struct BufferTraits<X> {
       if (!found.contiguous) break;
       expected *= fastest_first[step] = extents[static_cast<std::size_t>(next - first)];
     }
-    if (dimensions == 2) shape = {fastest_first[1], fastest_first[0]};
-    if (dimensions == 3) shape = {fastest_first[2], fastest_first[1], fastest_first[0]};
+    buffer.dimensions = dimensions;
+    if (dimensions == 2) buffer.shape = {fastest_first[1], fastest_first[0]};
+    if (dimensions == 3) buffer.shape = {fastest_first[2], fastest_first[1], fastest_first[0]};
     if (found.contiguous && std::is_sorted(found.strides.rbegin(), found.strides.rend())) return {};
     return found;
   }

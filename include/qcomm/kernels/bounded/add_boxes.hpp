@@ -83,7 +83,8 @@ struct AddBoxes {
       return settle_exceptions(scratch, box, lists);
     }) != 0;
     if (seal) store(team, box, sum, any_exception);
-    write_box(team, scratch, values, box, any_exception, options);
+    write_box(team, scratch, values, box, any_exception, options,
+              [](T sealed) QCOMM_LAMBDA { return sealed; });
   }
 
  private:

@@ -69,10 +69,12 @@ struct BoxOptions {
   bool may_be_verbatim;  ///< Not where the reader will add levels.
 };
 
-/// Encodes `scratch.levels`, with its exceptions from `values`, into `scratch.encoded`.
-template <class Team, class T>
+/// Encodes `scratch.levels`, with its exceptions from `values`, into `scratch.encoded`. A verbatim
+/// tile holds `restored` of each value, so that what is decoded does not depend on the tiling.
+template <class Team, class T, class Restored>
 QCOMM_INLINE void write_box(const Team& team, BoxScratch<T>& scratch, const T* values,
-                            const Box& box, bool any_exception, BoxOptions options) {
+                            const Box& box, bool any_exception, BoxOptions options,
+                            const Restored& restored) {
   Level<T>* const levels = scratch.levels.at;
   std::byte* const out = scratch.encoded.at;
   std::byte* next = out + 1;
@@ -97,17 +99,14 @@ QCOMM_INLINE void write_box(const Team& team, BoxScratch<T>& scratch, const T* v
   if (lorenzo.axes != 0) next += sizeof base;
   Level<T>* const residuals = lorenzo.forward(team, levels, scratch.spare.at, base);
   const ResidualCoder<Team, Level<T>> coder{team, scratch.residuals, residuals, box.size()};
-  const int verbatim = 1 + box.size() * int{sizeof(T)};
-  int size = static_cast<int>(next - out);
-  // The packed size alone decides on a verbatim tile, so both efforts restore the same values.
-  const int room = options.may_be_verbatim ? verbatim - size : int{BoxScratch<T>::room};
-  size += coder.write(options.entropy_coded ? room : 0, next);
+  int size = static_cast<int>(next - out) + coder.write(options.entropy_coded, next);
 
+  const int verbatim = 1 + box.size() * int{sizeof(T)};
   const bool too_large = options.may_be_verbatim && size > verbatim;
   if (too_large) {
     size = verbatim;
     each_in(team, box, [&](int i, std::size_t at) QCOMM_LAMBDA {
-      write_as(out + 1 + static_cast<std::size_t>(i) * sizeof(T), values[at]);
+      write_as(out + 1 + static_cast<std::size_t>(i) * sizeof(T), restored(values[at]));
     });
   }
   alone(team, [&]() QCOMM_LAMBDA {

@@ -56,7 +56,7 @@ class BoundedCodec {
   template <class Space>
   [[nodiscard]] std::size_t scratch_bytes(const Space& space, std::size_t count) const {
     const std::size_t teams =
-        std::min(Backend<Space>::teams_at_once(space), Boxes::most_for(count));
+        std::clamp<std::size_t>(boxes(count).count(), 1, Backend<Space>::teams_at_once(space));
     return header_room + teams * bytes_for_a_team();
   }
 

@@ -86,9 +86,9 @@ struct Quantizer {
   /// take it from the bound to under the bound.
   [[nodiscard]] QCOMM_INLINE Level<T> checked_level(T x) const {
     const Level<T> level = unchecked_level(x);
-    const T restored = grid.even_value(level);
-    const double error = static_cast<double>(x) - static_cast<double>(restored);
-    return keep_if(below(error, bound) & (is_fill(restored) ^ 1), level);
+    const T decoded = grid.even_value(level);
+    const double error = static_cast<double>(x) - static_cast<double>(decoded);
+    return keep_if(below(error, bound) & (is_fill(decoded) ^ 1), level);
   }
 
   /// Rounding a normal number's bits errs by less than the bound; others must come back exactly.
@@ -98,11 +98,19 @@ struct Quantizer {
     const Level<T> half = Level<T>{1} << grid.dropped_bits >> 1;
     const Level<T> sign = bit_copy<Level<T>>(x) >> (8 * sizeof(T) - 1);
     const Level<T> level = (magnitude + half) >> grid.dropped_bits << signs | (sign & signs);
-    const T restored = grid.relative_value(level);
+    const T decoded = grid.relative_value(level);
     const int close =
-        int{F::magnitude(x) > F::fraction_mask} | int{F::magnitude(restored) == F::magnitude(x)};
-    const int finite = int{F::is_finite(x)} & int{F::is_finite(restored)};
-    return keep_if(close & finite & ((is_fill(x) | is_fill(restored)) ^ 1), level);
+        int{F::magnitude(x) > F::fraction_mask} | int{F::magnitude(decoded) == F::magnitude(x)};
+    const int finite = int{F::is_finite(x)} & int{F::is_finite(decoded)};
+    return keep_if(close & finite & ((is_fill(x) | is_fill(decoded)) ^ 1), level);
+  }
+
+  /// What the decoder makes of `x`.
+  [[nodiscard]] QCOMM_INLINE T restored(T x) const {
+    const bool even = grid.spacing == Spacing::even;
+    const Level<T> level = even ? checked_level(x) : relative_level(x);
+    if (level == off_grid<T>) return x;
+    return even ? grid.even_value(level) : grid.relative_value(level);
   }
 
   [[nodiscard]] QCOMM_INLINE int is_fill(T x) const {

@@ -81,7 +81,8 @@ struct EncodeBoxes {
     const Box box = batch.boxes[batch.tile(index)];
     BoxScratch<T>& scratch = batch.scratch[index];
     const int exceptions = quantize_box(team, quantizer, values, box, scratch.levels.at);
-    write_box(team, scratch, values, box, exceptions != 0, options);
+    write_box(team, scratch, values, box, exceptions != 0, options,
+              [&](T x) QCOMM_LAMBDA { return quantizer.restored(x); });
   }
 };
 

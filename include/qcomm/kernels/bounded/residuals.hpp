@@ -56,9 +56,8 @@ class ResidualCoder {
         count_{count},
         groups_{group_count(count)} {}
 
-  /// Returns the size. Entropy coding is tried if packing takes at most `code_up_to` bytes, and is
-  /// kept only where it is smaller.
-  QCOMM_INLINE int write(int code_up_to, std::byte* out) const {
+  /// Returns the size. Entropy coding is kept only where it is smaller.
+  QCOMM_INLINE int write(bool try_coding, std::byte* out) const {
     team_.each(groups_ * group_size - count_, [&](int i) QCOMM_LAMBDA { values_[count_ + i] = 0; });
     team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
       widths_[g] = static_cast<std::uint8_t>(group_width(group(g)));
@@ -72,7 +71,7 @@ class ResidualCoder {
     if (widest == 0) return 1;
     const int total = team_.sum(groups_, [&](int g) QCOMM_LAMBDA { return int{widths_[g]}; });
     const int packed = 1 + plain_width_bytes(widest) + 2 * total;
-    if (packed <= code_up_to) {
+    if (try_coding) {
       const int size = write_coded(widest, out);
       if (size < packed) {
         alone(team_, [&]() QCOMM_LAMBDA { out[0] = static_cast<std::byte>(widest | coded_flag); });

@@ -34,6 +34,7 @@ class Pipeline {
     const std::size_t ticks = chunks.per_shard() + (plan.stages - 1) * run.lag;
     for (; run.tick < ticks; ++run.tick) {
       link.drain(run.lag - 1);
+      if (!payload.traits().fixed_rate) link.clear_stream();
       outgoing_.clear();
       incoming_.clear();
       for (std::size_t shard = 0; shard < plan.routes.size(); ++shard) run.advance(shard);

@@ -106,6 +106,9 @@ class Link {
     fence();
   }
 
+  /// For a codec that will wait for its own kernels, with no timeout: none may be behind a message.
+  virtual void clear_stream() {}
+
  private:
   virtual void start(std::span<const Send> sends, std::span<const Receive> receives) = 0;
   virtual void start_sum(std::span<std::uint32_t> words) = 0;

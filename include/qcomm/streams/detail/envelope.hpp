@@ -20,7 +20,7 @@ inline constexpr int stream_version = 1;
 inline constexpr std::string_view stream_magic = "QCMP";
 inline constexpr std::size_t checksum_bytes = 8;
 
-/// The layout of the View that a stream came from, if it had several dimensions.
+/// The layout of a stream's values, if they had several dimensions.
 enum class Order : std::uint8_t { unknown, row_major, other };
 
 struct Envelope {

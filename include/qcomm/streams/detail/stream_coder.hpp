@@ -47,13 +47,13 @@ template <class T>
 constexpr ElementType element_type = sizeof(T) == 4 ? ElementType::float32 : ElementType::float64;
 
 template <class T>
-Order order_of(const Buffer<T>& buffer) {
+Order order_of(const Buffer<T>& buffer, const Shape& shape = {}) {
   if (!buffer.arrangement.is_row_major()) return Order::other;
-  return buffer.shape.dimensions() == 0 ? Order::unknown : Order::row_major;
+  return buffer.dimensions > 1 || shape.dimensions() > 1 ? Order::row_major : Order::unknown;
 }
 
-/// Whether two shapes have the same extents, once those of 1 are left out.
-inline bool same_extents(const Shape& a, const Shape& b) {
+/// Whether two shapes have as many dimensions but other extents, once those of 1 are left out.
+inline bool contradict(const Shape& a, const Shape& b) {
   const auto extents = [](const Shape& shape) {
     std::vector<std::size_t> kept;
     for (std::size_t d = 0; d < shape.dimensions(); ++d) {
@@ -61,7 +61,7 @@ inline bool same_extents(const Shape& a, const Shape& b) {
     }
     return kept;
   };
-  return extents(a) == extents(b);
+  return extents(a).size() == extents(b).size() && extents(a) != extents(b);
 }
 
 /// Throws unless the stream's values mean the same in the output.
@@ -77,8 +77,7 @@ void check_output(const Envelope& envelope, const Buffer<T>& output) {
   const Order order = order_of(output);
   const bool reordered =
       order != Order::unknown && envelope.order != Order::unknown && order != envelope.order;
-  const bool reshaped = output.shape.dimensions() != 0 && info.shape.dimensions() > 1 &&
-                        !same_extents(output.shape, info.shape);
+  const bool reshaped = contradict(output.shape, info.shape);
   if (reordered || reshaped) {
     throw InvalidArgument(text("the stream holds ", describe(info.shape),
                                " values, slowest dimension first, and the output View has ",
@@ -99,6 +98,11 @@ class StreamCoder {
   template <class In, class RoomFor>
   void compress(const Buffer<In>& input, Shape shape, const RoomFor& room_for) {
     begin(input, shape);
+    if (contradict(shape, input.shape)) {
+      throw InvalidArgument(text("the shape is ", describe(shape),
+                                 ", but the View lies in memory as ", describe(input.shape),
+                                 "; leave the shape out"));
+    }
     const std::span<const T> values = input.values;
     if (shape.dimensions() == 0)
       shape = input.shape.dimensions() != 0 ? input.shape : Shape{values.size()};
@@ -111,7 +115,7 @@ class StreamCoder {
     const std::vector<std::byte> header =
         write_header({.info = {stream_version, compressor_->describe(), element_type<T>,
                                values.size(), shape, bound_of(codec)},
-                      .order = order_of(input),
+                      .order = order_of(input, shape),
                       .summary = std::span{summary}.first(stored_summary_bytes<C, T>())});
 
     std::size_t size = 0;
