@@ -66,7 +66,8 @@ Entry warm_up(const BoundedSum& sum, const Field& field, const Stopwatch& stopwa
   static_cast<void>(stopwatch.sample(sum.contender));
   const double allowed = timed_bound * raw::range_of(field.values, field.fill);
   const double error = over_ranks(MPI_MAX, largest_error(stopwatch.values, exact, field.fill));
-  if (!(error <= *sum.reported_bound && *sum.reported_bound <= allowed)) {
+  const bool holds = error <= *sum.reported_bound && *sum.reported_bound <= allowed;
+  if (!holds) {
     throw std::runtime_error(field.name + ": the error of the sum is " +
                              std::to_string(error / allowed) + " of the bound asked for, and " +
                              std::to_string(*sum.reported_bound / allowed) + " was reported");

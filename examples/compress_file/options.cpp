@@ -22,7 +22,10 @@ Named pair_up(std::span<char* const> words) {
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string name = **word == '-' ? *word : "";
     if (name == "--help" || name == "-h") return {{"--help", ""}};
-    if (!name.empty() && (++word == words.end() || **word == '\0')) reject(name + " needs a value");
+    if (!name.empty()) {
+      ++word;
+      if (word == words.end() || **word == '\0') reject(name + " needs a value");
+    }
     if (!named.emplace(name, *word).second) {
       reject((name.empty() ? "the input" : name) + " is given twice");
     }
