@@ -2,9 +2,12 @@
 
 #include <memory>
 #include <qcomm/collectives/allreduce.hpp>
+#include <stdexcept>
+#include <type_traits>
 #include <variant>
 
 #include "device/through_host.hpp"
+#include "support/collective_set.hpp"
 
 namespace qcomm::test {
 namespace {
@@ -49,6 +52,37 @@ class DeviceAllreduce final : public AnyAllreduce::Interface {
   bool aligned_;
 };
 
+template <class C, class Transport>
+class DeviceCollectives final : public AnyCollectives {
+ public:
+  DeviceCollectives(const C& compressor, const AnyReducer& reducer, const Transport& transport)
+      : set_{compressor, reducer, transport, instance_} {}
+
+  Outcome perform(const Request& request, std::span<float> memory) override {
+    const Mirror<float> mirror{instance_, memory};
+    const auto view = [&](const Region& region) {
+      return DeviceView<float>{mirror.values().data() + region.first, region.count};
+    };
+    try {
+      const Outcome outcome = set_.perform(request, view(request.input), view(request.output));
+      mirror.fetch();
+      return outcome;
+    } catch (const Error&) {
+      detail::Backend<DeviceSpace>::fence(instance_);
+      mirror.fetch();
+      throw;
+    }
+  }
+
+  Outcome perform(const Request& /*request*/, std::span<double> /*memory*/) override {
+    throw std::logic_error{"a device's collectives are compiled for float only"};
+  }
+
+ private:
+  DeviceSpace instance_ = new_instance();
+  CollectiveSet<C, Transport, DeviceSpace> set_;
+};
+
 template <class C>
 C for_device(const C& compressor) {
   return compressor;
@@ -68,13 +102,38 @@ AnyAllreduce make(const Stack& stack, const Transport& transport) {
       stack.compressor);
 }
 
+template <class Transport>
+std::unique_ptr<AnyCollectives> make_all(const Stack& stack, const Transport& transport) {
+  return std::visit(
+      [&]<class C>(const C& compressor) -> std::unique_ptr<AnyCollectives> {
+        if constexpr (std::is_same_v<C, BlockQuantizer> || std::is_same_v<C, GlobalQsgd> ||
+                      std::is_same_v<C, ErrorBounded> || std::is_same_v<C, Sparse>) {
+          using Made = DeviceCollectives<decltype(for_device(compressor)), Transport>;
+          return std::make_unique<Made>(for_device(compressor), stack.reducer, transport);
+        } else {
+          throw std::logic_error{compressor.describe() + " is not among device_compressors()"};
+        }
+      },
+      stack.compressor);
+}
+
 }  // namespace
 
 AnyAllreduce device_allreduce(const Stack& stack, const AnyTransport& transport) {
   return make(stack, transport);
 }
 
+std::unique_ptr<AnyCollectives> device_collectives(const Stack& stack,
+                                                   const AnyTransport& transport) {
+  return make_all(stack, transport);
+}
+
 #ifdef QCOMM_TEST_NCCL
+std::unique_ptr<AnyCollectives> device_collectives(const Stack& stack,
+                                                   const DeviceNccl& transport) {
+  return make_all(stack, transport);
+}
+
 AnyAllreduce device_allreduce(const Stack& stack, const DeviceNccl& transport) {
   return make(stack, transport);
 }

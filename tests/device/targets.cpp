@@ -26,25 +26,37 @@ void guard_only_the_first([[maybe_unused]] int rank) {
 }
 
 template <class Transport>
-void run_over(const Stack& stack, const Group& group, const RankBody& body) {
-  testing::run_ranks(group.ranks,
-                     [&](const ThreadTransport& transport) {
-                       guard_only_the_first(transport.rank());
-                       AnyAllreduce allreduce = device_allreduce(stack, Transport{transport});
-                       body(transport.rank(), allreduce);
-                     },
-                     {.timeout = timeout, .message_bytes = group.message_bytes * message_factor});
+void enter(const Stack& stack, const Transport& transport, const RankBody& body) {
+  guard_only_the_first(transport.rank());
+  AnyAllreduce allreduce = device_allreduce(stack, transport);
+  body(transport.rank(), allreduce);
+}
+
+template <class Transport>
+void enter(const Stack& stack, const Transport& transport, const CollectivesBody& body) {
+  guard_only_the_first(transport.rank());
+  body(transport.rank(), *device_collectives(stack, transport));
+}
+
+template <class Transport>
+Target over_threads(const char* name, std::size_t sampling) {
+  const auto run = [](const Stack& stack, const Group& group, const auto& body) {
+    testing::run_ranks(
+        group.ranks,
+        [&](const ThreadTransport& transport) { enter(stack, Transport{transport}, body); },
+        {.timeout = timeout, .message_bytes = group.message_bytes * message_factor});
+  };
+  return {name, run, run, sampling};
 }
 
 #ifndef QCOMM_GPU
-void run_over_nccl(const Stack& stack, const Group& group, const RankBody& body) {
-  nccl_double::run_ranks(
-      group.ranks, {.timeout = timeout, .message_bytes = group.message_bytes * message_factor},
-      [&](const DeviceNccl& transport) {
-        guard_only_the_first(transport.rank());
-        AnyAllreduce allreduce = device_allreduce(stack, transport);
-        body(transport.rank(), allreduce);
-      });
+Target over_nccl(const char* name, std::size_t sampling) {
+  const auto run = [](const Stack& stack, const Group& group, const auto& body) {
+    nccl_double::run_ranks(
+        group.ranks, {.timeout = timeout, .message_bytes = group.message_bytes * message_factor},
+        [&](const DeviceNccl& transport) { enter(stack, transport, body); });
+  };
+  return {name, run, run, sampling};
 }
 #endif
 
@@ -53,12 +65,16 @@ void run_over_nccl(const Stack& stack, const Group& group, const RankBody& body)
 std::vector<Target> device_targets() {
 #ifdef QCOMM_GPU
   // NCCL needs a GPU for each rank, so the MPI tests cover it.
-  return {{"the GPU, staged over threads", run_over<ThreadTransport>}};
+  return {over_threads<ThreadTransport>("the GPU, staged over threads", 1)};
 #else
-  return {{"a simulated device, staged over threads", run_over<ThreadTransport>},
-          {"a simulated device, read directly", run_over<simulator::AwareTransport>, 9},
-          {"a simulated device over a double of NCCL", run_over_nccl, 9}};
+  return {over_threads<ThreadTransport>("a simulated device, staged over threads", 1),
+          over_threads<simulator::AwareTransport>("a simulated device, read directly", 9),
+          over_nccl("a simulated device over a double of NCCL", 9)};
 #endif
+}
+
+std::vector<AnyCompressor> device_compressors() {
+  return {BlockQuantizer{}, GlobalQsgd{.bits = 16}, ErrorBounded{.relative = 1e-3}, Sparse{}};
 }
 
 }  // namespace qcomm::test

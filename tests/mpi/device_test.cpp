@@ -13,7 +13,7 @@
 #include "device/device_allreduce.hpp"
 #include "mpi/world.hpp"
 #include "support/catch.hpp"
-#include "support/runs.hpp"
+#include "support/rounds.hpp"
 
 #ifdef QCOMM_TEST_NCCL
 #include <qcomm/transports/detail/nccl_bootstrap.hpp>
@@ -33,6 +33,18 @@ void check_against_host(const Transport& transport) {
     std::vector<float> values = inputs[static_cast<std::size_t>(rank_in())];
     device_allreduce(stack, transport).mean(values);
     CHECK(same_bits(values, run_step({stack, {.ranks = size_of()}}, Operation::mean, inputs)));
+  }
+  const auto rounds = one_of_each(size_of(), 700);
+  const auto own = static_cast<std::size_t>(rank_in());
+  for (const AnyCompressor& compressor : device_compressors()) {
+    const Stack stack{compressor, Ring{}};
+    const auto expected = Rounds<float>::play({stack, {.ranks = size_of()}}, rounds);
+    const auto collectives = device_collectives(stack, transport);
+    for (std::size_t call = 0; call < rounds.size(); ++call) {
+      CAPTURE(stack.describe(), call);
+      CHECK(same_bits(Rounds<float>::play(*collectives, rounds[call][own]).output,
+                      expected[call][own].output));
+    }
   }
 }
 

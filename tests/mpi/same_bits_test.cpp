@@ -12,7 +12,7 @@
 #include "mpi/world.hpp"
 #include "support/any_allreduce.hpp"
 #include "support/catch.hpp"
-#include "support/runs.hpp"
+#include "support/rounds.hpp"
 
 namespace qcomm::test {
 namespace {
@@ -68,6 +68,25 @@ TEST_CASE("Every stack gives the same bits as over threads") {
   const auto doubles = some_steps<double>(20001);
   for (const AnyCompressor& compressor : typical_compressors()) {
     check_against_threads({compressor, Tree{}}, {transport}, doubles);
+  }
+}
+
+TEST_CASE("The other collectives give the same bits as over threads") {
+  using R = Rounds<float>;
+  const MpiTransport transport{MPI_COMM_WORLD, {.timeout = patience, .message_bytes = 8192}};
+  const auto rounds = one_of_each(size_of(), 3001);
+  const auto own = static_cast<std::size_t>(rank_in());
+  Turn<float> bad = rounds.back()[own];
+  bad.expects_refusal = true;
+  if (own == 0) bad.request.counts = {-1};
+  for (const Stack& stack : with_all_reducers(typical_compressors())) {
+    const auto expected = R::play({stack, {.ranks = size_of(), .message_bytes = 0}}, rounds);
+    const auto collectives = host_collectives(stack, transport);
+    CHECK_THAT(R::play(*collectives, bad).refusal, contains("InvalidArgument: rank 0: "));
+    for (std::size_t call = 0; call < rounds.size(); ++call) {
+      CAPTURE(stack.describe(), call);
+      CHECK(same_bits(R::play(*collectives, rounds[call][own]).output, expected[call][own].output));
+    }
   }
 }
 

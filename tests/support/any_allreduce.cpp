@@ -6,9 +6,18 @@ namespace qcomm::test {
 
 AnyAllreduce::AnyAllreduce(const Stack& stack, const AnyTransport& transport)
     : AnyAllreduce{std::visit(
-          [&](const auto& compressor) {
-            return make_host_allreduce(compressor, stack.reducer, transport);
+          [&]<class C>(const C& compressor) {
+            return OnHost<C>::allreduce(compressor, stack.reducer, transport);
           },
           stack.compressor)} {}
+
+std::unique_ptr<AnyCollectives> host_collectives(const Stack& stack,
+                                                 const AnyTransport& transport) {
+  return std::visit(
+      [&]<class C>(const C& compressor) {
+        return OnHost<C>::collectives(compressor, stack.reducer, transport);
+      },
+      stack.compressor);
+}
 
 }  // namespace qcomm::test

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "support/any_collectives.hpp"
 #include "support/any_transport.hpp"
 #include "support/stack.hpp"
 
@@ -65,7 +66,11 @@ class AnyAllreduce {
 
 /// Defined in host_allreduce.hpp, and instantiated once for each compressor in host_*.cpp.
 template <class C>
-AnyAllreduce make_host_allreduce(const C& compressor, const AnyReducer& reducer,
-                                 const AnyTransport& transport);
+struct OnHost {
+  static AnyAllreduce allreduce(const C& compressor, const AnyReducer& reducer,
+                                const AnyTransport& transport);
+  static std::unique_ptr<AnyCollectives> collectives(const C& compressor, const AnyReducer& reducer,
+                                                     const AnyTransport& transport);
+};
 
 }  // namespace qcomm::test

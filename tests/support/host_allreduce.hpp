@@ -7,8 +7,9 @@
 #include <string>
 
 #include "support/any_allreduce.hpp"
+#include "support/collective_set.hpp"
 
-// Only for the files that instantiate `make_host_allreduce`.
+// Only for the files that instantiate `OnHost`.
 
 namespace qcomm::test {
 
@@ -46,8 +47,39 @@ class HostAllreduce final : public AnyAllreduce::Interface {
 };
 
 template <class C>
-AnyAllreduce make_host_allreduce(const C& compressor, const AnyReducer& reducer,
-                                 const AnyTransport& transport) {
+class HostCollectives final : public AnyCollectives {
+ public:
+  HostCollectives(const C& compressor, const AnyReducer& reducer, const AnyTransport& transport)
+      : set_{compressor, reducer, transport} {}
+
+  Outcome perform(const Request& request, std::span<float> memory) override {
+    return perform_inside(request, memory);
+  }
+
+  Outcome perform(const Request& request, std::span<double> memory) override {
+    return perform_inside(request, memory);
+  }
+
+ private:
+  template <class T>
+  Outcome perform_inside(const Request& request, std::span<T> memory) {
+    return set_.perform(request, memory.subspan(request.input.first, request.input.count),
+                        memory.subspan(request.output.first, request.output.count));
+  }
+
+  CollectiveSet<C, AnyTransport> set_;
+};
+
+template <class C>
+std::unique_ptr<AnyCollectives> OnHost<C>::collectives(const C& compressor,
+                                                       const AnyReducer& reducer,
+                                                       const AnyTransport& transport) {
+  return std::make_unique<HostCollectives<C>>(compressor, reducer, transport);
+}
+
+template <class C>
+AnyAllreduce OnHost<C>::allreduce(const C& compressor, const AnyReducer& reducer,
+                                  const AnyTransport& transport) {
   return AnyAllreduce{std::make_unique<HostAllreduce<C>>(compressor, reducer, transport)};
 }
 

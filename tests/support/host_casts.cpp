@@ -2,11 +2,10 @@
 
 namespace qcomm::test {
 
-template AnyAllreduce make_host_allreduce(const Uncompressed&, const AnyReducer&,
-                                          const AnyTransport&);
-template AnyAllreduce make_host_allreduce(const Fp16&, const AnyReducer&, const AnyTransport&);
-template AnyAllreduce make_host_allreduce(const Bf16&, const AnyReducer&, const AnyTransport&);
-template AnyAllreduce make_host_allreduce(const Truncated&, const AnyReducer&, const AnyTransport&);
-template AnyAllreduce make_host_allreduce(const Sparse&, const AnyReducer&, const AnyTransport&);
+template struct OnHost<Uncompressed>;
+template struct OnHost<Fp16>;
+template struct OnHost<Bf16>;
+template struct OnHost<Truncated>;
+template struct OnHost<Sparse>;
 
 }  // namespace qcomm::test

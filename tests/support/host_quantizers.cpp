@@ -31,9 +31,7 @@ template std::vector<float> round_trip(const BlockQuantizer&, const Call&,
 template std::vector<double> round_trip(const BlockQuantizer&, const Call&,
                                         const std::vector<double>&);
 
-template AnyAllreduce make_host_allreduce(const BlockQuantizer&, const AnyReducer&,
-                                          const AnyTransport&);
-template AnyAllreduce make_host_allreduce(const GlobalQsgd&, const AnyReducer&,
-                                          const AnyTransport&);
+template struct OnHost<BlockQuantizer>;
+template struct OnHost<GlobalQsgd>;
 
 }  // namespace qcomm::test

@@ -29,6 +29,8 @@ std::vector<AnyCompressor> all_compressors() {
       }
     }
   }
+  all.emplace_back(ErrorBounded{.absolute = 1e-3, .effort = Effort::compact});
+  all.emplace_back(ErrorBounded{.relative = 1e-3});
   return all;
 }
 
@@ -38,6 +40,7 @@ std::vector<AnyCompressor> typical_compressors() {
           BlockQuantizer{},
           GlobalQsgd{.bits = 16},
           GlobalQsgd{.dithering = Dithering::exponential, .norm = Norm::l2},
+          ErrorBounded{.relative = 1e-3},
           Truncated{},
           Sparse{}};
 }

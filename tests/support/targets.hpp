@@ -16,6 +16,7 @@ struct Group {
 };
 
 using RankBody = std::function<void(int rank, AnyAllreduce& allreduce)>;
+using CollectivesBody = std::function<void(int rank, AnyCollectives& collectives)>;
 
 /// A kind of memory with a transport. The conformance tests reach the library through this alone,
 /// so that a new backend gets all of them by joining `targets()`.
@@ -24,6 +25,8 @@ struct Target {
 
   /// Calls the body on a thread for each rank, joins them, and throws the earliest exception.
   std::function<void(const Stack&, const Group&, const RankBody&)> run;
+  /// The same for all collectives. A device has them only for float and `device_compressors()`.
+  std::function<void(const Stack&, const Group&, const CollectivesBody&)> run_collectives;
   /// Of a long list of stacks it takes one in so many, and no large group, because it differs from
   /// another target only in how bytes move. Odd, so that every reducer has its turn.
   std::size_t sampling = 1;
@@ -34,6 +37,10 @@ const Target& host_target();
 
 /// Defined in device/targets.cpp.
 std::vector<Target> device_targets();
+
+/// One for each way through a collective: fused, with a summary, of variable rate, and a user's.
+/// The others' kernels are tested in `Allreduce`, which saves compiling them in every collective.
+std::vector<AnyCompressor> device_compressors();
 
 /// All that this build and this machine can run.
 const std::vector<Target>& targets();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <numeric>
 
 namespace qcomm::test {
 namespace {
@@ -122,6 +123,41 @@ void bound_exponential(const GlobalQsgd& qsgd, int depth, const Step<T>& step,
   }
 }
 
+/// Keeps what each addition rounds away as a further term, so that nothing is lost to cancelling.
+template <class T>
+Wide exact_sum(const Buffers<T>& inputs, std::size_t i, std::vector<Wide>& terms) {
+  terms.clear();
+  for (const std::vector<T>& input : inputs) {
+    Wide carried = input[i];
+    for (Wide& term : terms) {
+      const Wide sum = carried + term;
+      const Wide of_term = sum - carried;
+      term = (carried - (sum - of_term)) + (term - of_term);
+      carried = sum;
+    }
+    std::erase(terms, Wide{0});
+    terms.push_back(carried);
+  }
+  return std::accumulate(terms.begin(), terms.end(), Wide{0});
+}
+
+/// The bound is for the result, which is then rounded to T: for a float, by way of a double.
+template <class T>
+void bound_on_grid(const ErrorBounded& bounded, const Step<T>& step,
+                   std::vector<Prediction>& sums) {
+  using Limits = std::numeric_limits<T>;
+  const Wide divisor = step.operation == Operation::mean ? step.inputs.size() : 1;
+  const Wide bound = allowed_error(bounded, step.inputs) * divisor;
+  const Wide rounding = Wide{Limits::epsilon()} / 2 * (1 + two_to(-8));
+  std::vector<Wide> terms;
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    const Wide exact = exact_sum(step.inputs, i, terms);
+    const Wide worst =
+        bound + (std::abs(exact) + bound) * rounding + divisor * Limits::denorm_min() / 2;
+    sums[i] = {exact, worst, worst * worst};
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -132,7 +168,9 @@ std::vector<Prediction> predict(const Stack& stack, const Step<T>& step) {
     for (std::size_t i = 0; i < input.size(); ++i) predictions[i].exact += input[i];
   }
   const auto* qsgd = std::get_if<GlobalQsgd>(&stack.compressor);
-  if (qsgd == nullptr) {
+  if (const auto* bounded = std::get_if<ErrorBounded>(&stack.compressor)) {
+    bound_on_grid(*bounded, step, predictions);
+  } else if (qsgd == nullptr) {
     bound_reencoding(stack, step, predictions);
   } else if (qsgd->dithering == Dithering::linear) {
     bound_linear(*qsgd, step, predictions);
@@ -145,6 +183,36 @@ std::vector<Prediction> predict(const Stack& stack, const Step<T>& step) {
     }
   }
   return predictions;
+}
+
+template <class T>
+Wide allowed_error(const ErrorBounded& bounded, const Buffers<T>& inputs) {
+  if (bounded.absolute) return *bounded.absolute;
+  Wide lowest = std::numeric_limits<Wide>::infinity();
+  Wide highest = -lowest;
+  for (const std::vector<T>& input : inputs) {
+    for (const T value : input) {
+      if (!std::isfinite(value) || (bounded.fill && value == static_cast<T>(*bounded.fill)))
+        continue;
+      lowest = std::min<Wide>(lowest, value);
+      highest = std::max<Wide>(highest, value);
+    }
+  }
+  return bounded.relative.value_or(0) * std::max<Wide>(highest - lowest, 0);
+}
+
+template <class T>
+Wide worst_move(const AnyCompressor& compressor, const Buffers<T>& inputs) {
+  if (const auto* bounded = std::get_if<ErrorBounded>(&compressor)) {
+    return allowed_error(*bounded, inputs);
+  }
+  if (const auto* qsgd = std::get_if<GlobalQsgd>(&compressor)) {
+    // The widest gap between levels; nothing is added, so codes need no room for it.
+    const int gaps = qsgd->dithering == Dithering::linear ? largest_code(*qsgd) : 2;
+    return global_norm(inputs, qsgd->norm) * (Wide{1} / gaps + two_to(-20));
+  }
+  const EncodingError error = encoding_error<T>(compressor);
+  return error.relative * global_norm(inputs, Norm::max) + error.absolute;
 }
 
 template <class T>
@@ -180,6 +248,10 @@ bool overflows_wire(const AnyCompressor& compressor, double magnitude) {
 
 template std::vector<Prediction> predict(const Stack&, const Step<float>&);
 template std::vector<Prediction> predict(const Stack&, const Step<double>&);
+template Wide allowed_error(const ErrorBounded&, const Buffers<float>&);
+template Wide allowed_error(const ErrorBounded&, const Buffers<double>&);
+template Wide worst_move(const AnyCompressor&, const Buffers<float>&);
+template Wide worst_move(const AnyCompressor&, const Buffers<double>&);
 template Wide global_norm(const Buffers<float>&, Norm);
 template Wide global_norm(const Buffers<double>&, Norm);
 

@@ -23,6 +23,15 @@ struct Prediction {
 template <class T>
 std::vector<Prediction> predict(const Stack& stack, const Step<T>& step);
 
+/// The absolute error that an `absolute` or `relative` bound allows on these inputs.
+template <class T>
+Wide allowed_error(const ErrorBounded& bounded, const Buffers<T>& inputs);
+
+/// The largest error of one encoding, of any of these finite values, by a collective that only
+/// moves them. A bound must be `absolute` or `relative`.
+template <class T>
+Wide worst_move(const AnyCompressor& compressor, const Buffers<T>& inputs);
+
 /// The max or L2 norm of all ranks' values together.
 template <class T>
 Wide global_norm(const Buffers<T>& inputs, Norm norm);
