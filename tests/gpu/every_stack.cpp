@@ -1,5 +1,5 @@
 // Instantiates, for a GPU compiler to judge, each compressor with each reducer and with each
-// transport, for both element types.
+// transport, for both element types; and in the other collectives and in streams.
 
 #include <mpi.h>
 
@@ -33,6 +33,25 @@ void use_stack(const Program& program, const T& transport) {
 }
 
 template <class C>
+void use_other_collectives(const Program& program) {
+  ReduceScatter scatter{C{}, Ring{}, program.nccl, program.instance};
+  scatter.sum(program.floats, program.floats);
+  AllGather gather{C{}, Tree{}, program.mpi, program.instance};
+  gather.gather(program.floats, program.floats);
+  Broadcast broadcast{C{}, Tree{}, program.threads, program.instance};
+  broadcast.broadcast(program.doubles, 0);
+  AllToAll all_to_all{C{}, program.nccl, program.instance};
+  all_to_all.exchange(program.floats, program.floats);
+}
+
+template <class C>
+void use_streams(const Program& program) {
+  decompress(C{}, compress(C{}, program.floats), program.floats);
+  decompress(C{}, compress(C{}, program.doubles, program.instance), program.doubles,
+             program.instance);
+}
+
+template <class C>
 void use_compressor(const Program& program) {
   use_stack<C, ScatterReduce>(program, program.nccl);
   use_stack<C, Ring>(program, program.mpi);
@@ -44,6 +63,12 @@ template void use_compressor<Fp16>(const Program&);
 template void use_compressor<Bf16>(const Program&);
 template void use_compressor<BlockQuantizer>(const Program&);
 template void use_compressor<GlobalQsgd>(const Program&);
+template void use_compressor<ErrorBounded>(const Program&);
+
+template void use_other_collectives<BlockQuantizer>(const Program&);
+template void use_other_collectives<ErrorBounded>(const Program&);
+template void use_streams<BlockQuantizer>(const Program&);
+template void use_streams<ErrorBounded>(const Program&);
 
 void use_without_instance(const Program& program, std::vector<float>& on_host) {
   Allreduce allreduce{Bf16{}, Ring{}, program.mpi};

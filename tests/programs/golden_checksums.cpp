@@ -89,12 +89,15 @@ void absorb_encoding(std::uint64_t& hash, const C& compressor, Range range) {
   }();
   std::vector<std::byte> bytes(codec.max_bytes(values.size()));
   const test::Mirror<std::byte, Space> output{space, bytes};
-  const Piece piece{.offset = std::size_t{1} << 40, .sender = 1};
-  codec.encode(space, piece, constant, output.values());
-  codec.decode(space, piece, output.values(), input.values());
+  detail::Scratch<typename detail::Backend<Space>::Memory> work{"test::work"};
+  const std::size_t wanted = detail::scratch_bytes_of(codec, space, values.size());
+  const Piece piece{
+      .offset = std::size_t{1} << 40, .sender = 1, .scratch = {work.reserve(wanted), wanted}};
+  const std::size_t size = codec.encode(space, piece, constant, output.values());
+  codec.decode(space, piece, output.values().first(size), input.values());
   output.fetch();
   input.fetch();
-  absorb(hash, bytes);
+  absorb(hash, std::span{bytes}.first(size));
   absorb(hash, std::as_bytes(std::span{values}));
 }
 
@@ -159,6 +162,10 @@ std::vector<Row> measure() {
     for (const auto dithering : {Dithering::linear, Dithering::exponential}) {
       for (const auto norm : {Norm::max, Norm::l2}) add(GlobalQsgd{bits, dithering, norm, 11});
     }
+  }
+  for (const auto effort : {Effort::fast, Effort::compact}) {
+    add(ErrorBounded{.absolute = 0.01, .effort = effort});
+    add(ErrorBounded{.relative = 0.001, .effort = effort});
   }
   return rows;
 }

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
+#include <limits>
 #include <new>
 #include <qcomm/qcomm.hpp>
 #include <qcomm/testing/ranks.hpp>
@@ -20,6 +22,8 @@ namespace {
 using qcomm::test::AnyReducer;
 using qcomm::test::expect;
 
+constexpr std::size_t longest = 300000;
+
 thread_local std::size_t heap_allocations = 0;
 thread_local std::size_t kokkos_allocations = 0;
 
@@ -31,25 +35,51 @@ void count_kokkos_allocation(Kokkos::Tools::SpaceHandle /*space*/, const char* /
 std::size_t count_heap() { return heap_allocations; }
 std::size_t count_kokkos() { return kokkos_allocations; }
 
+/// `call(count)` must allocate for the longest count at first, and then never again.
+void check_warm(const std::string& name, std::size_t (*allocations)(),
+                const std::function<void(std::size_t)>& call) {
+  const auto calls = [&](std::size_t length) {
+    const std::size_t before = allocations();
+    for (const std::size_t count : {length, length / 100, std::size_t{0}}) call(count);
+    return allocations() - before;
+  };
+  expect(calls(longest) > 0, "the counter sees the warm-up's allocations");
+  const std::size_t warm = calls(longest) + calls(longest - 999) + calls(100000);
+  expect(warm == 0, name + " allocates nothing; it did " + std::to_string(warm) + " times");
+}
+
 template <class Compressor>
 void check(const Compressor& compressor, const AnyReducer& reducer, std::size_t (*allocations)()) {
   qcomm::testing::run_ranks(3, [&](const qcomm::ThreadTransport& transport) {
     qcomm::Allreduce allreduce{compressor, reducer, transport};
-    std::vector<float> memory(300000, 1);
-    const auto calls = [&](std::size_t longest) {
-      const std::size_t before = allocations();
-      for (const std::size_t count : {longest, longest / 100, std::size_t{0}}) {
-        const std::span values{memory.data(), count};
-        allreduce.sum(values);
-        allreduce.mean(values, {.shape = qcomm::Shape{count, 1}, .slot = 1});
-      }
+    std::vector<float> memory(longest, 1);
+    check_warm(allreduce.describe(), allocations, [&](std::size_t count) {
+      const std::span values{memory.data(), count};
+      allreduce.sum(values);
+      allreduce.mean(values, {.shape = qcomm::Shape{count, 1}, .slot = 1});
       allreduce.flush();
-      return allocations() - before;
-    };
-    expect(calls(memory.size()) > 0, "the counter sees the warm-up's allocations");
-    const std::size_t warm = calls(memory.size()) + calls(memory.size() - 999) + calls(100000);
-    expect(warm == 0,
-           allreduce.describe() + " allocates nothing; it did " + std::to_string(warm) + " times");
+    });
+  });
+}
+
+void check_other_collectives(std::size_t (*allocations)()) {
+  qcomm::testing::run_ranks(3, [&](const qcomm::ThreadTransport& transport) {
+    const qcomm::ErrorBounded compressor{.absolute = 1e-3};
+    qcomm::ReduceScatter scatter{compressor, qcomm::Ring{}, transport};
+    qcomm::AllGather gather{compressor, qcomm::Tree{}, transport};
+    qcomm::Broadcast broadcast{compressor, qcomm::Tree{}, transport};
+    qcomm::AllToAll all_to_all{compressor, transport};
+    std::vector<float> first(longest, 1);
+    std::vector<float> second(longest);
+    first[1] = std::numeric_limits<float>::infinity();  // A reduction has another path for it.
+    check_warm("each of the other collectives", allocations, [&](std::size_t count) {
+      const std::span whole{first.data(), count / 3 * 3};
+      const std::span part{second.data(), count / 3};
+      scatter.mean(whole, part);
+      gather.gather(part, whole);
+      broadcast.broadcast(whole, 1);
+      all_to_all.exchange(whole, std::span{second.data(), whole.size()});
+    });
   });
 }
 
@@ -58,7 +88,10 @@ void check_stacks(std::size_t (*allocations)()) {
        {AnyReducer{qcomm::ScatterReduce{}}, AnyReducer{qcomm::Ring{}}, AnyReducer{qcomm::Tree{}}}) {
     check(qcomm::BlockQuantizer{}, reducer, allocations);
     check(qcomm::GlobalQsgd{.norm = qcomm::Norm::l2}, reducer, allocations);
+    check(qcomm::ErrorBounded{.absolute = 1e-3, .effort = qcomm::Effort::compact}, reducer,
+          allocations);
   }
+  check_other_collectives(allocations);
 }
 
 }  // namespace
