@@ -1,13 +1,16 @@
 #include <Kokkos_Core.hpp>
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <filesystem>
 #include <functional>
 #include <limits>
 #include <qcomm/streams/compress.hpp>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "streams/fields.hpp"
@@ -215,8 +218,9 @@ TEST_CASE("every truncation and every flipped bit is refused before anything is 
       if (!refused(stream)) missed_bits.push_back(bit);
       stream[bit / 8] ^= std::byte{1} << bit % 8;
     }
-    CHECK(missed_cuts == std::vector<std::size_t>{});
-    CHECK(missed_bits == std::vector<std::size_t>{});
+    CAPTURE(missed_cuts, missed_bits);
+    CHECK(missed_cuts.empty());
+    CHECK(missed_bits.empty());
     CHECK_FALSE(refused(stream));
     stream.emplace_back();
     CHECK(refused(stream));
