@@ -15,7 +15,7 @@ prepare() {
 check() {
   local kept=$QCOMM_BUILD_ROOT/kept
   mkdir -p "$kept"
-  # -O applies to the host's code alone: nvcc always optimizes the device's.
+  # -O applies to the host's code alone.
   compile_for_gpu cuda -DCMAKE_CXX_FLAGS_RELEASE=-O0 \
     -DQCOMM_EVERY_STACK_FLAGS="--keep;--keep-dir=$kept"
   "$root/tests/gpu/check_kernels_test"
