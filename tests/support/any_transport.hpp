@@ -24,6 +24,7 @@ class AnyTransport {
   [[nodiscard]] int size() const { return held_->size(); }
   [[nodiscard]] std::string describe() const { return held_->describe(); }
   [[nodiscard]] bool reads_device_memory() const { return held_->reads_device_memory(); }
+  [[nodiscard]] bool receives_up_to() const { return held_->receives_up_to(); }
   [[nodiscard]] bool prefers_sum(std::size_t bytes) const { return held_->prefers_sum(bytes); }
 
   [[nodiscard]] std::size_t message_bytes(bool on_device) const {
@@ -45,6 +46,7 @@ class AnyTransport {
     [[nodiscard]] virtual int size() const = 0;
     [[nodiscard]] virtual std::string describe() const = 0;
     [[nodiscard]] virtual bool reads_device_memory() const = 0;
+    [[nodiscard]] virtual bool receives_up_to() const = 0;
     [[nodiscard]] virtual bool prefers_sum(std::size_t bytes) const = 0;
     [[nodiscard]] virtual std::size_t message_bytes(bool on_device) const = 0;
     virtual void post(std::span<const Send> sends, std::span<const Receive> receives) = 0;
@@ -64,6 +66,14 @@ class AnyTransport {
     [[nodiscard]] bool reads_device_memory() const override {
       if constexpr (requires(const T& t) { t.reads_device_memory(); }) {
         return transport.reads_device_memory();
+      } else {
+        return false;
+      }
+    }
+
+    [[nodiscard]] bool receives_up_to() const override {
+      if constexpr (requires(const T& t) { t.receives_up_to(); }) {
+        return transport.receives_up_to();
       } else {
         return false;
       }

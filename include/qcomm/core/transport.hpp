@@ -16,6 +16,8 @@ struct Send {
 struct Receive {
   int peer = 0;
   std::span<std::byte> bytes;
+  /// If not null, the message may be shorter, and its size goes here. See `receives_up_to`.
+  std::uint64_t* size = nullptr;
 };
 
 /// Moves host memory. `post` starts a batch and returns at once; `wait` completes the oldest batch.
@@ -26,6 +28,7 @@ struct Receive {
 /// Optional members:
 /// - `message_bytes(on_device)`: the size of message that it moves best, or 0 for no preference.
 /// - `reads_device_memory()`: whether messages may lie in device memory. If not, they are staged.
+/// - `receives_up_to()`: whether it honours `Receive::size`. If not, varying sizes are sent first.
 /// - `abandon()`: called when a call fails half way, to give up whatever is in flight.
 template <class T>
 concept HostTransport =

@@ -46,6 +46,11 @@ struct Box {
 
   /// Where its i-th value lies in the array.
   [[nodiscard]] QCOMM_INLINE std::size_t at(int i) const {
+    const auto length = static_cast<std::size_t>(columns);
+    if (row_stride == length &&
+        (planes == 1 || plane_stride == static_cast<std::size_t>(rows) * length)) {
+      return origin + static_cast<std::size_t>(i);
+    }
     return row_start(i / columns) + static_cast<std::size_t>(i % columns);
   }
 };

@@ -55,6 +55,7 @@ class MpiTransport {
     return std::size_t{channel_->is_one_host() ? 128U : 60U} << 10;
   }
 
+  [[nodiscard]] bool receives_up_to() const { return true; }
   [[nodiscard]] bool reads_device_memory() const { return direct_; }
 
   [[nodiscard]] bool prefers_sum(std::size_t bytes) const {

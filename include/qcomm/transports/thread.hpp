@@ -50,6 +50,8 @@ class ThreadTransport {
     return options_.message_bytes;
   }
 
+  [[nodiscard]] bool receives_up_to() const { return true; }
+
   void post(std::span<const Send> sends, std::span<const Receive> receives) {
     for (const Send& send : sends) detail::check_peer("ThreadTransport", send.peer, size());
     for (const Receive& from : receives) detail::check_peer("ThreadTransport", from.peer, size());

@@ -19,7 +19,8 @@ struct Ballot {
   std::uint64_t fingerprint = 0;
   std::uint64_t imbalance = 0;      ///< Adds up to 0 if all that is sent is expected.
   std::uint32_t message_bytes = 0;  ///< The least wins.
-  std::uint16_t native_sum = 0;     ///< Only if all ranks want it.
+  std::uint8_t native_sum = 0;      ///< Only if all ranks want it.
+  std::uint8_t up_to = 0;           ///< Only if all ranks can receive a message of unknown size.
   std::uint16_t objection = 0;
   std::array<std::byte, max_summary_bytes> summary{};
 };
@@ -42,6 +43,7 @@ class Agreement {
       a.imbalance += b.imbalance;
       a.message_bytes = std::min(a.message_bytes, b.message_bytes);
       a.native_sum = std::min(a.native_sum, b.native_sum);
+      a.up_to = std::min(a.up_to, b.up_to);
       merge_summaries(a, b);
     });
   }

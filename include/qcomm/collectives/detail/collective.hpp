@@ -135,6 +135,7 @@ class Collective {
     Ballot ballot;
     ballot.imbalance = job.pairs.imbalance(rank());
     ballot.message_bytes = session_.template message_bytes<Space>(Pipeline::most_slots(*job.plan));
+    ballot.up_to = receives_up_to<Space>(session_.transport()) ? 1 : 0;
     summarize<C, Value>(compressor_, work, job.input, ballot);
     // Making a codec here also finds, in time, any setting that does not suit this call's plan.
     const auto codec =
@@ -189,7 +190,7 @@ class Collective {
     if (ballot.native_sum != 0) {
       sum_natively(chunks, payload, link);
     } else {
-      session_.memory().pipeline.run(*plan, chunks, payload, link);
+      session_.memory().pipeline.run(*plan, chunks, payload, link, ballot.up_to != 0);
     }
     return bound;
   }

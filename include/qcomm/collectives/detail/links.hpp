@@ -21,6 +21,16 @@ bool stages_through_host(const T& transport) {
   }
 }
 
+/// Staging would have to copy the largest size that a message may have.
+template <class Space, class T>
+bool receives_up_to(const T& transport) {
+  if constexpr (requires { transport.receives_up_to(); }) {
+    return transport.receives_up_to() && !stages_through_host<Space>(transport);
+  } else {
+    return false;
+  }
+}
+
 template <class Space, class T>
 std::string_view describe_path(const T& transport) {
   if (!Backend<Space>::is_device) return "";

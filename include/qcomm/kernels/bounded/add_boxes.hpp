@@ -28,7 +28,7 @@ class ExceptionSum {
   /// `level` is the sum of the other ranks' levels. A mean's step is already divided.
   QCOMM_INLINE T finish(Level<T> level, int divisor) {
     const Grid<T>& grid = quantizer_->grid;
-    exact_->add(grid.step * divisor, static_cast<typename F::Bits>(level));
+    if (!filled_) exact_->add(grid.step * divisor, static_cast<typename F::Bits>(level));
     const T sum = exact_->take<T>(divisor);
     if (!F::is_finite(special_)) return F::magnitude(special_) > F::infinity ? F::nan() : special_;
     if (filled_) return quantizer_->fill;

@@ -22,7 +22,10 @@ class Pipeline {
     return slots;
   }
 
-  void run(const Plan& plan, const Chunks& chunks, Payload& payload, Link& link) {
+  /// With `up_to`, every rank's link can receive a message without knowing its size.
+  void run(const Plan& plan, const Chunks& chunks, Payload& payload, Link& link,
+           bool up_to = false) {
+    const bool varies = !payload.traits().fixed_rate;
     Run run{*this, plan, chunks, payload, link, std::min(pipeline_lag, chunks.per_shard())};
     std::size_t slots = 0;
     rings_.clear();
@@ -34,12 +37,12 @@ class Pipeline {
     const std::size_t ticks = chunks.per_shard() + (plan.stages - 1) * run.lag;
     for (; run.tick < ticks; ++run.tick) {
       link.drain(run.lag - 1);
-      if (!payload.traits().fixed_rate) link.clear_stream();
+      if (varies) link.clear_stream();
       outgoing_.clear();
       incoming_.clear();
       for (std::size_t shard = 0; shard < plan.routes.size(); ++shard) run.advance(shard);
-      if (!payload.traits().fixed_rate) run.exchange_sizes();
-      run.post();
+      if (varies && !up_to) run.exchange_sizes();
+      run.post(varies && up_to);
     }
   }
 
@@ -179,8 +182,11 @@ class Pipeline {
       }
     }
 
-    void post() const {
+    void post(bool up_to) const {
       list_messages([&](std::size_t slot) { return message(slot); });
+      for (std::size_t i = 0; up_to && i < lists.incoming_.size(); ++i) {
+        lists.receives_[i].size = &lists.sizes_[lists.incoming_[i].slot];
+      }
       link.post(lists.sends_, lists.receives_);
     }
   };

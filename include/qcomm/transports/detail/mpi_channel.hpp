@@ -80,8 +80,9 @@ class MpiChannel {
     check_usable();
     for (const Receive& r : receives) {
       const int bytes = narrow(r.bytes.size());
-      check_mpi(MPI_Irecv(r.bytes.data(), bytes, MPI_BYTE, r.peer, 0, comm_, add(r.peer, bytes)),
-                "MPI_Irecv");
+      check_mpi(
+          MPI_Irecv(r.bytes.data(), bytes, MPI_BYTE, r.peer, 0, comm_, add(r.peer, bytes, r.size)),
+          "MPI_Irecv");
     }
     for (const Send& s : sends) {
       const int bytes = narrow(s.bytes.size());
@@ -128,6 +129,7 @@ class MpiChannel {
     MPI_Request request = MPI_REQUEST_NULL;
     int peer = none;
     int expected = none;  // The size of a receive.
+    std::uint64_t* size = nullptr;
   };
 
   void check_usable() const {
@@ -142,9 +144,9 @@ class MpiChannel {
     return static_cast<int>(count);
   }
 
-  MPI_Request* add(int peer, int expected) {
+  MPI_Request* add(int peer, int expected, std::uint64_t* size = nullptr) {
     check_peer("MpiTransport", peer, size_);
-    pending_.push_back({MPI_REQUEST_NULL, peer, expected});
+    pending_.push_back({MPI_REQUEST_NULL, peer, expected, size});
     return &pending_.back().request;
   }
 
@@ -168,7 +170,9 @@ class MpiChannel {
     if (transfer.expected == none) return;
     int received = 0;
     MPI_Get_count(&status, MPI_BYTE, &received);
-    if (received != transfer.expected) {
+    if (transfer.size != nullptr) {
+      *transfer.size = static_cast<std::uint64_t>(received);
+    } else if (received != transfer.expected) {
       throw TransportError(text("rank ", transfer.peer, " sent ", received, " bytes where rank ",
                                 rank_, " expected ", transfer.expected));
     }

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <deque>
 #include <mutex>
@@ -32,7 +33,7 @@ class Switchboard {
     self.matches.reserve(sends.size() + receives.size());
     for (const Receive& r : receives) {
       enqueue(channel(r.peer, rank),
-              {rank, r.peer, false, nullptr, r.bytes.data(), r.bytes.size()});
+              {rank, r.peer, false, nullptr, r.bytes.data(), r.bytes.size(), r.size});
     }
     for (const Send& s : sends) {
       enqueue(channel(rank, s.peer), {rank, s.peer, true, s.bytes.data(), nullptr, s.bytes.size()});
@@ -40,6 +41,9 @@ class Switchboard {
     self.batch_sizes.push_back(sends.size() + receives.size());
     lock.unlock();
     for (const auto& [send, receive] : self.matches) {
+      if (receive->shorter != nullptr && send->size <= receive->size) {
+        *receive->shorter = receive->size = send->size;
+      }
       if (send->size == receive->size && send->size != 0) {
         std::memcpy(receive->to, send->from, send->size);
       }
@@ -78,6 +82,7 @@ class Switchboard {
     const std::byte* from;
     std::byte* to;
     std::size_t size;
+    std::uint64_t* shorter = nullptr;  // Where a receive that takes less puts its size.
     std::size_t peer_size = 0;
     bool done = false;
     Transfer* next = nullptr;
