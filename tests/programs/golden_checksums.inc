@@ -46,11 +46,11 @@
 {0x556655f38012a2e2U, 0x4fe23b37bad1d102U},  // GlobalQsgd(bits=16, dithering=exponential, norm=max, seed=11) double
 {0x447b0dee90e8b199U, 0x362cac19790870bdU},  // GlobalQsgd(bits=16, dithering=exponential, norm=l2, seed=11) float
 {0x4d27e95acb8518c7U, 0x42b3e248c98d1535U},  // GlobalQsgd(bits=16, dithering=exponential, norm=l2, seed=11) double
-{0xefb6d94ad9c4a081U, 0xcd5e759ffecfb3e6U},  // ErrorBounded(absolute=0.01) float
-{0xc0752b397b34b1daU, 0xab18403605b6ddcbU},  // ErrorBounded(absolute=0.01) double
-{0xc2f3002eaf77bc5cU, 0xa31408351b1b41cbU},  // ErrorBounded(relative=0.001) float
-{0xbee27f74866ac889U, 0xcf43401814043985U},  // ErrorBounded(relative=0.001) double
-{0x18929296d3a3ee52U, 0xcd5e759ffecfb3e6U},  // ErrorBounded(absolute=0.01, effort=compact) float
-{0xccaeff7617598251U, 0xab18403605b6ddcbU},  // ErrorBounded(absolute=0.01, effort=compact) double
-{0x5b5105c0ad74a25dU, 0xa31408351b1b41cbU},  // ErrorBounded(relative=0.001, effort=compact) float
-{0xd2190470c18d5647U, 0xcf43401814043985U},  // ErrorBounded(relative=0.001, effort=compact) double
+{0xf006610a2cc31fa8U, 0x38944a5fe23563a8U},  // ErrorBounded(absolute=0.01) float
+{0x2206f34e8faf23e7U, 0x443dc2cc8707c5dcU},  // ErrorBounded(absolute=0.01) double
+{0xea32ff1b6fbf4b33U, 0x651054fdc359629cU},  // ErrorBounded(relative=0.001) float
+{0x8055f23260fc7974U, 0xa2e4a8f9c5142587U},  // ErrorBounded(relative=0.001) double
+{0x20509e5b9c7626f9U, 0x38944a5fe23563a8U},  // ErrorBounded(absolute=0.01, effort=compact) float
+{0x422ca23062e4706fU, 0x443dc2cc8707c5dcU},  // ErrorBounded(absolute=0.01, effort=compact) double
+{0x6b6c0ea7493aedd3U, 0x651054fdc359629cU},  // ErrorBounded(relative=0.001, effort=compact) float
+{0xe2e30b3ad2339d5eU, 0xa2e4a8f9c5142587U},  // ErrorBounded(relative=0.001, effort=compact) double
