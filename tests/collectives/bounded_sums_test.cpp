@@ -190,7 +190,7 @@ TEMPLATE_TEST_CASE("The bound holds for random bit patterns", "", float, double)
 TEMPLATE_TEST_CASE("A mean near the largest value is finite, and its sum Inf", "", float, double) {
   using Limits = std::numeric_limits<TestType>;
   const auto inputs = tabulate<TestType>(5, 400, [](int rank, std::size_t i) {
-    const double share = 1 - 1e-5 * rank * static_cast<double>(i / 2);
+    const double share = 1 - 5e-6 * rank * static_cast<double>(i - i % 2);
     return (i % 2 == 0 ? share : -share) * Limits::max();
   });
   for (const ErrorBounded& bounded :

@@ -70,6 +70,7 @@ Round<T> exchange_of(int ranks, const Count& count) {
   std::vector<Buffers<T>> parts;
   for (int from = 0; from < ranks; ++from) {
     std::vector<int> counts;
+    counts.reserve(static_cast<std::size_t>(ranks));
     for (int to = 0; to < ranks; ++to) counts.push_back(count(from, to));
     parts.push_back(of_lengths<T>(counts, 100 * parts.size()));
   }

@@ -190,6 +190,7 @@ std::vector<Round<float>> one_of_each(int ranks, int scale) {
   const std::vector<int> counts = uneven_counts(ranks, scale);
   const auto total = static_cast<std::size_t>(std::accumulate(counts.begin(), counts.end(), 0));
   std::vector<Buffers<float>> parts;
+  parts.reserve(counts.size());
   for (int rank = 0; rank < ranks; ++rank) {
     parts.push_back(of_lengths<float>(uneven_counts(ranks, scale, rank), 100 * parts.size()));
   }
