@@ -64,7 +64,7 @@ struct ExponentialRule {
     const std::int32_t below = F::bias - static_cast<std::int32_t>(bits >> F::fraction_bits);
     const T excess = F::from_bits((bits & F::fraction_mask) | F::magnitude(T{1})) - 1;
     const std::int32_t between_levels = top + below - bernoulli(excess, draw);
-    const T tiny = F::from_bits(lesser(bits, F::magnitude(F::power_of_two(-span)) - 1));
+    const T tiny = F::from_bits(bits & -static_cast<typename F::Bits>(below > span));
     const std::int32_t under_last = (top + span) * bernoulli(tiny * F::power_of_two(span), draw);
     const std::int32_t exponent = select(below > span, under_last, between_levels);
     return select(exponent == 0, 0, 2 * exponent + (negative ? 1 : 0));
