@@ -203,6 +203,14 @@ TEMPLATE_TEST_CASE("A mean near the largest value is finite, and its sum Inf", "
   }
 }
 
+TEMPLATE_TEST_CASE("A sum that just fits is not rounded up to Inf", "", float, double) {
+  const Buffers<TestType> inputs{{std::numeric_limits<TestType>::max(), 0}, {0, 0}};
+  for (const double relative : {1e-3, 3e-3}) {
+    const Setup setup{{ErrorBounded{.relative = relative}}};
+    REQUIRE(same_bits(run_step(setup, Operation::sum, inputs), inputs[0]));
+  }
+}
+
 TEMPLATE_TEST_CASE("A relative bound on a constant is a bound of zero", "", float, double) {
   const auto value = static_cast<TestType>(GENERATE(0.0, 0.1, -7e20));
   const auto inputs = constant(3, 300, value);

@@ -1,4 +1,4 @@
-// expect: Allreduce's first argument must be a compressor
+// expect: A collective's first argument must be a compressor
 #include <qcomm/qcomm.hpp>
 
 void construct(const qcomm::ThreadTransport& transport) {

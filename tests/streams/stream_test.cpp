@@ -150,6 +150,11 @@ TEST_CASE("a View brings its shape, and comes back only into one like it") {
   CHECK_THROWS_WITH(restores(left, Right{"output", 4, 5, 6}), contains("another layout"));
   CHECK_THROWS_WITH(restores(right, Right{"output", 6, 5, 4}), contains("6 x 5 x 4"));
 
+  // Equal extents leave only the layout to tell that the values would be transposed.
+  const Bytes square = Floats::compress(bounded, std::span{values}.first(64), Shape{8, 8});
+  CHECK_THROWS_WITH(restores(square, Left{"output", 8, 1, 8}), contains("another layout"));
+  CHECK(restores(right, Right{"output", 4, 1, 30}));
+
   const Floats::View gaps{values.data(), Kokkos::LayoutStride{2, 1, 5, 6, 4, 30}};
   CHECK_THROWS_WITH(Floats::compress_view(bounded, gaps), contains("not contiguous"));
   CHECK_THROWS_WITH(restores(right, gaps), contains("not contiguous"));
@@ -163,6 +168,24 @@ TEST_CASE("a stream may lie in a View, or in a vector of any kind of byte") {
   const std::vector<unsigned char> stream(bytes.data(), bytes.data() + size);
   CHECK(inspect(stream).shape == Shape{4, 5});
   CHECK(same_bits(Floats::decompress(Uncompressed{}, std::as_bytes(std::span{stream})), values));
+}
+
+TEST_CASE("what comes back does not depend on whether a tile was worth coding") {
+  const ErrorBounded coarse{.absolute = 1e-2};
+  const auto restored = [&](std::size_t count) {
+    const std::vector<float> values(count, 1.2345F);
+    return Floats::decompress(coarse, Floats::compress(coarse, values)).back();
+  };
+  CHECK(restored(1) == restored(1000));
+  CHECK(restored(1) != 1.2345F);
+}
+
+TEST_CASE("a shape that contradicts its View is refused") {
+  const Kokkos::View<float**, Kokkos::LayoutLeft, Kokkos::HostSpace> view{"values", 10, 20};
+  CHECK_THROWS_WITH(compress(Uncompressed{}, view, Shape{10, 20}), contains("as 20 x 10"));
+  Bytes bytes(max_compressed_bytes<float>(Uncompressed{}, view.size()));
+  bytes.resize(compress_into(Uncompressed{}, view, bytes, Kokkos::DefaultHostExecutionSpace{}));
+  CHECK(inspect(bytes).shape == Shape{20, 10});
 }
 
 TEST_CASE("unusable settings and shapes are refused by name") {
