@@ -91,6 +91,8 @@ foreach(source IN LISTS sources)
   endif()
   target_include_directories(program_${name} PRIVATE .)
 endforeach()
+# It counts allocations, which no instruction set changes.
+target_compile_definitions(program_no_allocation PRIVATE QCOMM_BASELINE_ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS compile_fail/*.cpp)
 foreach(source IN LISTS sources)

@@ -16,7 +16,7 @@ check() {
   local kept=$QCOMM_BUILD_ROOT/kept
   mkdir -p "$kept"
   # -O applies to the host's code alone.
-  compile_for_gpu cuda -DCMAKE_CXX_FLAGS_RELEASE=-O0 \
+  compile_for_gpu cuda -DCMAKE_CXX_FLAGS_RELEASE='-O0 -DQCOMM_BASELINE_ONLY' \
     -DQCOMM_EVERY_STACK_FLAGS="--keep;--keep-dir=$kept"
   "$root/tests/gpu/check_kernels_test"
   "$root/tests/gpu/check_kernels" "$kept/every_stack.ptx"

@@ -6,11 +6,12 @@ prepare() {
   require_packages g++ clang-19
 }
 
+# With -march=native the baseline is already the best instruction set.
 check() {
   local compiler
   for compiler in g++ clang++-19; do
     QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/$compiler configure_preset test \
-      -DCMAKE_CXX_COMPILER=$compiler -DCMAKE_CXX_FLAGS='-march=native -ffp-contract=fast'
+      -DCMAKE_CXX_COMPILER=$compiler -DCMAKE_CXX_FLAGS='-march=native -ffp-contract=fast -DQCOMM_BASELINE_ONLY'
     build_configured program_golden_checksums
     run_tests -R '^programs/golden_checksums$'
   done

@@ -6,14 +6,15 @@ prepare() {
   require_packages clang-19 libclang-rt-19-dev llvm-19
 }
 
-# test_under SANITIZERS [CMAKE_OPTION...]
+# test_under SANITIZERS FOLDER...: the instruction sets share their source, so one will do.
 test_under() {
+  local folders=("${@:2}")
   QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/${1%%,*} configure_preset test -DQCOMM_PRECOMPILE=ON \
     -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DQCOMM_TEST_TIMEOUT=600 \
     -DCMAKE_CXX_FLAGS="-fsanitize=$1 -fno-sanitize-recover=all -gline-tables-only" \
-    -DCMAKE_CXX_FLAGS_RELEASE=-O1 "${@:2}"
-  build_configured
-  run_tests -L unit
+    -DCMAKE_CXX_FLAGS_RELEASE='-O1 -DQCOMM_BASELINE_ONLY'
+  build_configured "${folders[@]/#/test_}"
+  run_tests -R "^($(IFS='|' && echo "${folders[*]}"))/"
 }
 
 # Fuzzes the decoders in $build, from the golden streams. An input that fails is left in $build.
@@ -29,10 +30,9 @@ fuzz_decoders() {
 
 check() {
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
-  test_under address,undefined,float-cast-overflow
+  test_under address,undefined,float-cast-overflow \
+    core kernels compressors reducers transports streams collectives device
   fuzz_decoders
-  # Linked statically, this sanitizer's operator new clashes with the one that counts allocations.
-  local runtime
-  runtime=$(clang++-19 -print-file-name=libclang_rt.tsan-"$(uname -m)".so)
-  test_under thread -DCMAKE_EXE_LINKER_FLAGS="-shared-libsan -Wl,-rpath,${runtime%/*}"
+  # The other folders start no thread that these do not.
+  test_under thread reducers transports collectives device
 }

@@ -10,7 +10,9 @@
 #include <qcomm/kernels/host_lanes.hpp>
 #include <string_view>
 
-#if defined(__x86_64__) && !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
+// QCOMM_BASELINE_ONLY compiles each kernel once, for builds that are only checks.
+#if defined(__x86_64__) && !defined(QCOMM_BASELINE_ONLY) && !defined(__CUDA_ARCH__) && \
+    !defined(__HIP_DEVICE_COMPILE__)
 #define QCOMM_X86_DISPATCH
 #endif
 
