@@ -48,7 +48,9 @@ class Workbench {
     // On one CPU thread deep_copy is memcpy. Elsewhere it is the backend's own copy.
     const auto copy = [&] { Kokkos::deep_copy(space_, values_, input_); };
     const auto encode = [&] { codec.encode(space_, {}, read(input_), bytes(encoded)); };
-    const auto decode = [&] { codec.decode(space_, {.contributors = 2}, bytes(encoded).first(size), floats()); };
+    const auto decode = [&] {
+      codec.decode(space_, {.contributors = 2}, bytes(encoded).first(size), floats());
+    };
     const qcomm::Merge<float> seal{.values = floats(),
                                    .sources = {sources_.data(), 1},
                                    .messages = bytes(received).data(),

@@ -12,7 +12,7 @@ namespace qcomm {
 template <class C, class R, class T, class Instance = detail::FollowBuffer>
 class AllGather : public detail::ByOwner<C, T, Instance> {
  public:
-  AllGather(C compressor, R reducer, T transport, Instance instance = {})
+  AllGather(C compressor, const R& reducer, T transport, Instance instance = {})
       : detail::ByOwner<C, T, Instance>{Operation::copy, std::move(compressor), reducer,
                                         std::move(transport), std::move(instance)} {}
 

@@ -11,7 +11,7 @@ namespace qcomm {
 template <class C, class R, class T, class Instance = detail::FollowBuffer>
 class ReduceScatter : public detail::ByOwner<C, T, Instance> {
  public:
-  ReduceScatter(C compressor, R reducer, T transport, Instance instance = {})
+  ReduceScatter(C compressor, const R& reducer, T transport, Instance instance = {})
       : detail::ByOwner<C, T, Instance>{Operation::sum, std::move(compressor), reducer,
                                         std::move(transport), std::move(instance)} {}
 

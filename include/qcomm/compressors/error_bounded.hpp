@@ -38,7 +38,7 @@ struct ErrorBounded {
     int given = 0;
     each_bound([&](const char* name, double value) {
       ++given;
-      if (!(value > 0 && std::isfinite(value))) {
+      if (!std::isfinite(value) || value <= 0) {
         throw InvalidArgument(
             text("ErrorBounded: ", name, " is ", value, "; use a finite number above 0"));
       }

@@ -56,10 +56,10 @@ bool progress(ncclComm& comm, Transfer& transfer) {
 
 /// Queues a kernel that ends when `step` says so, or when the communicator is aborted.
 template <class Step>
-ncclResult_t launch(const char* label, ncclComm* comm, cudaStream_t stream, Step step,
+ncclResult_t launch(const char* label, ncclComm* comm, cudaStream_t stream, const Step& step,
                     std::unique_lock<std::mutex>& lock) {
   const auto enqueue = [=] {
-    stream->enqueue(label, [comm, running = step]() mutable {
+    stream->enqueue(label, [comm, running = Step{step}]() mutable {
       const std::scoped_lock inner{mutex()};
       return comm->ended || (comm->error == ncclSuccess && running());
     });

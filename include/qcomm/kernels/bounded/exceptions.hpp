@@ -49,8 +49,8 @@ QCOMM_OUTLINE int write_exceptions(Level<T>* levels, const T* values, Box box, s
       while (is_exception(end) && !repeats_thrice(end)) ++end;
     }
     next = write_varint(next, static_cast<std::uint64_t>(first - done));
-    next =
-        write_varint(next, static_cast<std::uint64_t>(4 * (end - first) + static_cast<int>(kind)));
+    next = write_varint(
+        next, 4 * static_cast<std::uint64_t>(end - first) + static_cast<std::uint64_t>(kind));
     if (kind == RunKind::repeated) repeated = value;
     const int stored = kind == RunKind::distinct ? end - first : int{kind == RunKind::repeated};
     for (int i = 0; i < stored; ++i, next += sizeof(T)) write_as(next, bits(first + i));
