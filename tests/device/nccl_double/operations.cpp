@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <span>
 
@@ -47,7 +48,7 @@ bool progress(ncclComm& comm, Transfer& transfer) {
   queue.pop_front();
   transfer.message->taken = true;
   if (transfer.message->bytes.size() == transfer.size) {
-    std::memcpy(transfer.to, transfer.message->bytes.data(), transfer.size);
+    std::ranges::copy(transfer.message->bytes, transfer.to);
   } else {
     comm.error = violation("a send and its receive differ in size");
   }
