@@ -19,4 +19,6 @@ add_example_test(tomography tomography)
 add_example_test(compress_file_round_trip compress_file)
 add_example_test(compress_file_bad_input compress_file)
 
+add_subdirectory(common)
+add_subdirectory(dlrm)
 add_subdirectory(train)

@@ -172,4 +172,66 @@ test_train_bad_files() {
   refuses "promises 5 values, it holds 4" "${options[@]}"
 }
 
+# The log-loss of the last epoch.
+dlrm_loss() { awk '$1 == "epoch" { loss = $5 } END { print loss }' "$scratch/output"; }
+
+# shellcheck disable=SC2016
+test_dlrm_learns() {
+  run 2 --samples 16384 --batch 512
+  expect "NOT Criteo's"
+  # Without its tables the model reaches a log-loss of 0.63 and an AUC of 0.61.
+  holds '^epoch 1' '$5 < 0.58 && $7 > 0.72'
+  holds '^C26 ' '$5 > 0 && $6 > 4 && $8 > 0 && $9 > 4'
+  holds '^all ' '$4 > 10 && $7 > 8'
+  refuses "--forward takes a number from 0 to 1, not 'nan'" --forward nan
+}
+
+# One of 27 ranks owns no table. Shares of a batch are unequal, and the last has only two samples.
+test_dlrm_ignores_rank_count() {
+  local options=(--samples 1152 --batch 503 --forward 0 --backward 0) alone
+  run 1 "${options[@]}"
+  alone=$(dlrm_loss)
+  run 27 "${options[@]}"
+  holds '^epoch 1' "$alone > 0 && (\$5 - $alone) ^ 2 < 2e-4 ^ 2"
+}
+
+# Only the first id tells the label: it is empty, or one id in either case of letters.
+test_dlrm_reads_logs() {
+  local launch=(run_alone) log=$scratch/log
+  awk 'BEGIN {
+    for (i = 0; i < 256; ++i) {
+      printf "%d\t-1\t\t%d", i % 2, i % 7
+      for (k = 3; k < 13; ++k) printf "\t"
+      printf "\t%s", i % 2 ? (i < 224 ? "fedcba98" : "FEDCBA98") : ""
+      for (k = 1; k < 25; ++k) printf "\t%08x", k
+      printf "\t%s%s", i % 3 ? "0a" : "", i < 255 ? "\r\n" : ""
+    }
+  }' >"$log"
+  run 2 --data "$log" --batch 16
+  expect '224 samples to train on, 32 held out'
+  expect '^epoch 1: .* AUC 1\.0000'
+  expect '^C1 +2 +0 '
+  refuses "line 10: field 15 is 'fedcbg98'" --data <(sed '10s/cba/cbg/' "$log")
+  refuses "line 200: it has 39 tab-separated fields" --data <(sed '200s/\t//' "$log")
+  refuses "line 3: the label" --data <(sed '3s/^0/2/' "$log")
+}
+
+test_dlrm_reads_arrays() {
+  local launch=(run_alone) ids=$scratch/criteo/criteo-ids_16x26.i32
+  mkdir "$scratch/criteo"
+  refuses 'has 0 files named like criteo-labels' --data "$scratch"
+  head -c $((16 * 4)) /dev/zero >"$scratch/criteo/criteo-labels_16.i32"
+  head -c $((16 * 13 * 4)) /dev/zero >"$scratch/criteo/criteo-dense_16x13.f32"
+  refuses 'cannot read .*criteo-ids_16x26' --data "$scratch"
+  head -c $((16 * 26 * 4 - 4)) /dev/zero >"$ids"
+  refuses 'has 1660 bytes, which does not match 16x26' --data "$scratch"
+  cat "$ids" <(printf '\xff\xff\xff\xff') >"$scratch/negative"
+  printf '\x09\x00\x00\x00' >>"$ids"
+  run 2 --data "$scratch/criteo"
+  expect 'AUC undefined'
+  expect '^C26 +10 +1 '
+  mv "$scratch/negative" "$ids"
+  refuses 'sample 16: id 26 is -1' --data "$scratch"
+}
+
 "test_$1"

@@ -1,19 +1,15 @@
 find_package(ZLIB QUIET)
-find_path(OPENBLAS_INCLUDE_DIR openblas_config.h
-          PATH_SUFFIXES openblas-serial openblas-pthread openblas-openmp openblas)
-find_library(OPENBLAS_LIBRARY openblas)
-if(NOT ZLIB_FOUND OR NOT OPENBLAS_INCLUDE_DIR OR NOT OPENBLAS_LIBRARY)
+if(NOT ZLIB_FOUND OR NOT TARGET qcomm_dense)
   message(WARNING "The training example is left out: it needs zlib and OpenBLAS (Debian and "
                   "Ubuntu: zlib1g-dev and libopenblas-serial-dev).")
   return()
 endif()
 
 # The data set, the network and the training loop, which know nothing of qcomm or MPI.
-add_library(qcomm_training STATIC dataset.cpp dense_layer.cpp idx.cpp network.cpp training.cpp)
+add_library(qcomm_training STATIC dataset.cpp idx.cpp network.cpp training.cpp)
 target_compile_features(qcomm_training PUBLIC cxx_std_20)
 target_include_directories(qcomm_training PUBLIC .)
-target_include_directories(qcomm_training SYSTEM PRIVATE "${OPENBLAS_INCLUDE_DIR}")
-target_link_libraries(qcomm_training PRIVATE qcomm_warnings ZLIB::ZLIB "${OPENBLAS_LIBRARY}")
+target_link_libraries(qcomm_training PUBLIC qcomm_dense PRIVATE qcomm_warnings ZLIB::ZLIB)
 
 qcomm_add_program(train SOURCES main.cpp methods.cpp options.cpp report.cpp
                   LIBRARIES qcomm::mpi qcomm_training)

@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <exception>
 #include <filesystem>
 #include <stdexcept>
 #include <string>
@@ -17,6 +16,7 @@
 #include "methods.hpp"
 #include "network.hpp"
 #include "options.hpp"
+#include "ranks.hpp"
 #include "report.hpp"
 #include "training.hpp"
 
@@ -34,26 +34,6 @@ Replica this_replica() {
 double mean_over_ranks(double value) {
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   return value / static_cast<double>(this_replica().count);
-}
-
-/// Runs a step on every rank. If it throws anywhere, the lowest such rank says why and all return
-/// false, so that a mistake is reported once. The step must not communicate after it may throw.
-template <class Step>
-bool succeeds_everywhere(const Step& step) {
-  const Replica replica = this_replica();
-  auto first_failure = static_cast<int>(replica.count);
-  std::string message;
-  try {
-    step();
-  } catch (const std::exception& error) {
-    first_failure = static_cast<int>(replica.rank);
-    message = error.what();
-  }
-  MPI_Allreduce(MPI_IN_PLACE, &first_failure, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
-  if (first_failure == static_cast<int>(replica.rank)) {
-    std::fprintf(stderr, "train: %s\n", message.c_str());
-  }
-  return first_failure == static_cast<int>(replica.count);
 }
 
 Dataset choose_dataset(const Options& options) {
@@ -119,7 +99,8 @@ Row train_with_each_seed(const Dataset& dataset, const Method& method, const Opt
 int run_demo(std::span<char* const> arguments) {
   const Replica replica = this_replica();
   Options options;
-  if (!succeeds_everywhere([&] { options = parse_options(arguments); })) return EXIT_FAILURE;
+  if (!succeeds_everywhere("train", [&] { options = parse_options(arguments); }))
+    return EXIT_FAILURE;
   if (options.help) {
     if (replica.rank == 0) std::fputs(usage().c_str(), stdout);
     return EXIT_SUCCESS;
@@ -130,7 +111,7 @@ int run_demo(std::span<char* const> arguments) {
     dataset = choose_dataset(options);
     check_batches(dataset.train, options.recipe, replica);
   };
-  if (!succeeds_everywhere(prepare)) return EXIT_FAILURE;
+  if (!succeeds_everywhere("train", prepare)) return EXIT_FAILURE;
 
   use_one_thread();
   if (replica.rank == 0) print_plan(dataset, options, replica.count);
@@ -146,15 +127,4 @@ int run_demo(std::span<char* const> arguments) {
 }  // namespace
 }  // namespace demo
 
-int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
-  int status = EXIT_FAILURE;
-  try {
-    status = demo::run_demo({argv + 1, argv + argc});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "\ntrain: %s\n", error.what());
-    MPI_Abort(MPI_COMM_WORLD, status);
-  }
-  MPI_Finalize();
-  return status;
-}
+int main(int argc, char** argv) { return demo::main_on_ranks("train", argc, argv, demo::run_demo); }

@@ -6,30 +6,15 @@
 #include <cmath>
 
 namespace demo {
-namespace {
-
-/// A row-major matrix, or its transpose.
-struct Operand {
-  const float* values;
-  CBLAS_TRANSPOSE transpose = CblasNoTrans;
-};
-
-struct Extents {
-  std::size_t rows;
-  std::size_t inner;
-  std::size_t columns;
-};
 
 void multiply(Operand a, Operand b, Extents extents, float* product) {
   const auto m = static_cast<blasint>(extents.rows);
   const auto k = static_cast<blasint>(extents.inner);
   const auto n = static_cast<blasint>(extents.columns);
-  cblas_sgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, a.values,
-              a.transpose == CblasTrans ? m : k, b.values, b.transpose == CblasTrans ? k : n, 0,
-              product, n);
+  cblas_sgemm(CblasRowMajor, a.is_transposed ? CblasTrans : CblasNoTrans,
+              b.is_transposed ? CblasTrans : CblasNoTrans, m, n, k, 1, a.values,
+              a.is_transposed ? m : k, b.values, b.is_transposed ? k : n, 0, product, n);
 }
-
-}  // namespace
 
 void DenseLayer::randomize_weights(std::span<float> parameters, std::mt19937_64& random) const {
   std::normal_distribution<float> normal{0, 1 / std::sqrt(static_cast<float>(inputs))};
@@ -50,7 +35,7 @@ void DenseLayer::forward(std::span<const float> parameters, std::span<const floa
 void DenseLayer::parameter_gradient(std::span<const float> x, std::span<const float> dy,
                                     std::span<float> gradient) const {
   const std::size_t rows = x.size() / inputs;
-  multiply({x.data(), CblasTrans}, {dy.data()}, {inputs, rows, outputs}, &gradient[offset]);
+  multiply(transposed(x.data()), {dy.data()}, {inputs, rows, outputs}, &gradient[offset]);
   const std::span bias = gradient.subspan(bias_offset(), outputs);
   std::ranges::fill(bias, 0.0F);
   for (std::size_t row = 0; row < rows; ++row) {
@@ -62,7 +47,7 @@ void DenseLayer::input_gradient(std::span<const float> parameters, std::span<con
                                 std::vector<float>& dx) const {
   const std::size_t rows = dy.size() / outputs;
   dx.resize(rows * inputs);
-  multiply({dy.data()}, {&parameters[offset], CblasTrans}, {rows, outputs, inputs}, dx.data());
+  multiply({dy.data()}, transposed(&parameters[offset]), {rows, outputs, inputs}, dx.data());
 }
 
 void use_one_thread() { openblas_set_num_threads(1); }

@@ -7,7 +7,23 @@
 
 namespace demo {
 
-/// The map y = x W + b, where x and y have a row for each image. W (row-major) and then b lie at
+/// A row-major matrix, or its transpose.
+struct Operand {
+  const float* values;
+  bool is_transposed = false;
+};
+
+inline Operand transposed(const float* values) { return {values, true}; }
+
+struct Extents {
+  std::size_t rows;
+  std::size_t inner;
+  std::size_t columns;
+};
+
+void multiply(Operand a, Operand b, Extents extents, float* product);
+
+/// The map y = x W + b, where x and y have a row for each sample. W (row-major) and then b lie at
 /// `offset` in a network's flat array of parameters, and likewise in its gradient.
 struct DenseLayer {
   std::size_t inputs;
