@@ -40,6 +40,18 @@ else()
   message(WARNING "The fields benchmark is left out: it needs zfp (Debian and Ubuntu: libzfp-dev).")
 endif()
 
+if(NOT QCOMM_BUILD_EXAMPLES)
+  add_subdirectory(../examples/common common)
+  add_subdirectory(../examples/dlrm model)
+endif()
+if(TARGET qcomm_dlrm)
+  qcomm_add_program(bench_dlrm
+    SOURCES dlrm/main.cpp dlrm/plain_exchange.cpp dlrm/quality.cpp dlrm/speed.cpp
+    LIBRARIES bench_mpi qcomm_dlrm)
+  set_source_files_properties(dlrm/plain_exchange.cpp
+                              PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+endif()
+
 # Built only to time its compilation.
 qcomm_add_program(bench_quickstart SOURCES ../examples/quickstart.cpp LIBRARIES qcomm::mpi)
 set_target_properties(bench_quickstart PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)

@@ -8,10 +8,7 @@
 #include "support/numbers.hpp"
 
 namespace bench {
-namespace {
 
-// While a shaped link rests, its token bucket fills, and the next 256 KiB (see bench/hosts) pass at
-// no cost: all of a short call, and 3% of 64 MiB at 4 bits. Spend them before the clock starts.
 void empty_token_bucket() {
   constexpr int bytes = 2 * 256 * 1024;
   static const std::vector<char> outgoing(bytes);
@@ -22,8 +19,6 @@ void empty_token_bucket() {
   MPI_Sendrecv(outgoing.data(), bytes, MPI_CHAR, next, 0, incoming.data(), bytes, MPI_CHAR,
                previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
-
-}  // namespace
 
 Batch Batch::of_bytes(std::size_t bytes) {
   constexpr std::size_t batch_bytes = std::size_t{4} << 20U;

@@ -8,6 +8,10 @@
 
 namespace bench {
 
+/// While a shaped link rests, its token bucket fills, and the next 256 KiB (see bench/hosts) pass
+/// at no cost: all of a short call, and 3% of 64 MiB at 4 bits. This spends them. Collective.
+void empty_token_bucket();
+
 /// The calls that are timed together: back to back, each on a buffer of its own.
 struct Batch {
   std::size_t length;

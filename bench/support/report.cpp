@@ -32,6 +32,8 @@ std::string show(double value, Unit unit) {
     case Unit::bytes:
       return value < 0x1p20 ? fixed(value / 0x1p10, 1, " KiB") : fixed(value / 0x1p20, 1, " MiB");
     case Unit::factor: return fixed(value, 2, "x");
+    case Unit::fine_factor: return fixed(value, 4, "x");
+    case Unit::number: return fixed(value, 4, "");
     case Unit::share: return fixed(100 * value, 0, "%");
     case Unit::bytes_per_second: return fixed(value / 1e9, 1, " GB/s");
     case Unit::fine_share: return fixed(100 * value, 2, "%");
@@ -56,6 +58,12 @@ std::string json_text(std::string text) {
   return text;
 }
 
+std::ofstream open_figures(const std::string& file) {
+  std::ofstream figures(file, std::ios::app);
+  if (!figures) throw std::runtime_error("cannot write to " + file);
+  return figures;
+}
+
 void print_name(const std::string& name) {
   std::cout << "  " << std::left << std::setw(name_width) << name << std::right;
 }
@@ -65,10 +73,7 @@ void print_name(const std::string& name) {
 Report::Report(const std::string& title, std::string prefix, std::vector<Column> columns,
                const std::string& figures_file)
     : prefix_(std::move(prefix)), columns_(std::move(columns)) {
-  if (!figures_file.empty()) {
-    figures_.open(figures_file, std::ios::app);
-    if (!figures_) throw std::runtime_error("cannot write to " + figures_file);
-  }
+  if (!figures_file.empty()) figures_ = open_figures(figures_file);
   std::cout << '\n' << title << '\n';
   print_name("");
   for (const Column& column : columns_) std::cout << std::setw(column_width) << column.heading;
@@ -89,6 +94,11 @@ void Report::add(const std::string& name, const std::vector<std::optional<double
     figures_ << '"' << prefix_ << '/' << json_text(name) << "\": {" << members << "}\n"
              << std::flush;
   }
+}
+
+void add_figure(const std::string& figures_file, const std::string& key, double value) {
+  if (figures_file.empty()) return;
+  open_figures(figures_file) << '"' << key << "\": " << json_number(value) << '\n';
 }
 
 std::string size_name(std::size_t bytes) {

@@ -12,6 +12,8 @@ enum class Unit {
   seconds,
   bytes,
   factor,
+  fine_factor,
+  number,
   share,
   fine_share,
   error,
@@ -41,6 +43,9 @@ class Report {
   std::vector<Column> columns_;
   std::ofstream figures_;
 };
+
+/// Appends `"key": value` to the file of figures, if there is one.
+void add_figure(const std::string& figures_file, const std::string& key, double value);
 
 /// The shortest exact spelling that parse_bytes reads back, such as "64MiB".
 std::string size_name(std::size_t bytes);
