@@ -1,7 +1,7 @@
-# Parses Kokkos and Catch2 once for all the tests. qcomm's own headers stay out, so that a test which
-# forgets to include one still fails.
+# Parses Kokkos, Catch2 and the list of shared kernels once for all the tests.
 
-target_precompile_headers(qcomm_test_support PRIVATE <Kokkos_Core.hpp>
+target_precompile_headers(qcomm_test_support PRIVATE
+                          "${PROJECT_SOURCE_DIR}/tests/support/kernels/shared.hpp"
                           "${PROJECT_SOURCE_DIR}/tests/support/catch.hpp")
 # This file asks Catch2 2 for its implementation, which it must do before Catch2 is included.
 set_source_files_properties("${PROJECT_SOURCE_DIR}/tests/support/main/session.cpp"

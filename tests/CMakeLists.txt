@@ -23,11 +23,15 @@ if(NOT TARGET qcomm::mpi)
   message(WARNING "No MPI was found, so the MPI tests are left out.")
 endif()
 
+add_library(qcomm_test_kernels STATIC support/kernels/bounded.cpp support/kernels/others.cpp)
+target_include_directories(qcomm_test_kernels PUBLIC .)
+target_link_libraries(qcomm_test_kernels PUBLIC qcomm::qcomm PRIVATE qcomm_warnings)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(qcomm_test_support STATIC support/main/session.cpp ${support_sources})
-target_include_directories(qcomm_test_support PUBLIC .)
 target_compile_definitions(qcomm_test_support PUBLIC QCOMM_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
-target_link_libraries(qcomm_test_support PUBLIC qcomm::qcomm Catch2::Catch2 PRIVATE qcomm_warnings)
+target_link_libraries(qcomm_test_support PUBLIC qcomm_test_kernels Catch2::Catch2
+                                         PRIVATE qcomm_warnings)
 # This file holds all of Catch2 2, which takes longer to optimize than to run.
 set_source_files_properties(support/main/session.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
@@ -91,8 +95,8 @@ foreach(source IN LISTS sources)
   endif()
   target_include_directories(program_${name} PRIVATE .)
 endforeach()
-# It counts allocations, which no instruction set changes.
-target_compile_definitions(program_no_allocation PRIVATE QCOMM_BASELINE_ONLY)
+target_link_libraries(program_golden_checksums PRIVATE qcomm_test_kernels)
+target_link_libraries(program_no_allocation PRIVATE qcomm_test_kernels)
 
 file(GLOB sources CONFIGURE_DEPENDS compile_fail/*.cpp)
 foreach(source IN LISTS sources)

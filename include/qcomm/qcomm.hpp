@@ -6,9 +6,11 @@
 #include <qcomm/collectives/all_to_all.hpp>
 #include <qcomm/collectives/allreduce.hpp>
 #include <qcomm/collectives/broadcast.hpp>
+#include <qcomm/collectives/embedding_exchange.hpp>
 #include <qcomm/collectives/reduce_scatter.hpp>
 #include <qcomm/compressors/block_quantizer.hpp>
 #include <qcomm/compressors/error_bounded.hpp>
+#include <qcomm/compressors/frequency_aware.hpp>
 #include <qcomm/compressors/global_qsgd.hpp>
 #include <qcomm/compressors/half.hpp>
 #include <qcomm/compressors/uncompressed.hpp>

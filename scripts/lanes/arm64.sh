@@ -47,8 +47,8 @@ check() {
   local libraries=$kokkos/lib/aarch64-linux-gnu warnings=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion)
   [[ $QCOMM_WERROR != ON ]] || warnings+=(-Werror)
   aarch64-linux-gnu-g++ -std=c++20 -O2 -pthread "${warnings[@]}" -I"$root/include" -I"$root/tests" \
-    -isystem "$kokkos/include/trilinos" "$root/tests/programs/golden_checksums.cpp" -o "$program" \
-    -L"$libraries" -ltrilinos_kokkoscore
+    -isystem "$kokkos/include/trilinos" "$root"/tests/{programs/golden_checksums.cpp,support/kernels/*.cpp} \
+    -o "$program" -L"$libraries" -ltrilinos_kokkoscore
   qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH="$libraries" "$program"
   check_vectorized "$program"
 }

@@ -9,6 +9,7 @@ gpu_objects=(
   'quickstart\.dir/quickstart'
   'kokkos_view\.dir/'
   'train\.dir/methods'
+  'qcomm_dlrm\.dir/exchange'
   'program_golden_checksums\.dir/'
   'qcomm_test_support\.dir/device/'
   'test_mpi\.dir/mpi/device_test'

@@ -64,11 +64,18 @@ template void use_compressor<Bf16>(const Program&);
 template void use_compressor<BlockQuantizer>(const Program&);
 template void use_compressor<GlobalQsgd>(const Program&);
 template void use_compressor<ErrorBounded>(const Program&);
+template void use_compressor<FrequencyAware>(const Program&);
 
 template void use_other_collectives<BlockQuantizer>(const Program&);
 template void use_other_collectives<ErrorBounded>(const Program&);
 template void use_streams<BlockQuantizer>(const Program&);
 template void use_streams<ErrorBounded>(const Program&);
+
+void use_embeddings(const Program& program, const Kokkos::View<int*, Space>& ids) {
+  EmbeddingExchange exchange{{}, {}, {}, program.nccl, program.instance};
+  exchange.forward(std::vector<Lookup<float, Space>>{{.weights = program.floats, .ids = ids}});
+  static_cast<void>(exchange.backward(std::vector{program.floats}));
+}
 
 void use_without_instance(const Program& program, std::vector<float>& on_host) {
   Allreduce allreduce{Bf16{}, Ring{}, program.mpi};

@@ -18,6 +18,7 @@
 
 #include "device/space.hpp"
 #include "support/any_reducer.hpp"
+#include "support/kernels/shared.hpp"
 
 namespace {
 
@@ -167,6 +168,7 @@ std::vector<Row> measure() {
     add(ErrorBounded{.absolute = 0.01, .effort = effort});
     add(ErrorBounded{.relative = 0.001, .effort = effort});
   }
+  for (const auto effort : {Effort::fast, Effort::compact}) add(FrequencyAware{.effort = effort});
   return rows;
 }
 

@@ -54,3 +54,7 @@
 {0x422ca23062e4706fU, 0x443dc2cc8707c5dcU},  // ErrorBounded(absolute=0.01, effort=compact) double
 {0x6b6c0ea7493aedd3U, 0x651054fdc359629cU},  // ErrorBounded(relative=0.001, effort=compact) float
 {0xe2e30b3ad2339d5eU, 0xa2e4a8f9c5142587U},  // ErrorBounded(relative=0.001, effort=compact) double
+{0x26ae1d87bd862080U, 0x27a523533599703cU},  // FrequencyAware(cold=0.08) float
+{0xcb7ea3dc6a3a5721U, 0xd062514be21069edU},  // FrequencyAware(cold=0.08) double
+{0x9d103e76b98e3805U, 0x27a523533599703cU},  // FrequencyAware(cold=0.08, effort=compact) float
+{0x212dca1f1eff7922U, 0xd062514be21069edU},  // FrequencyAware(cold=0.08, effort=compact) double

@@ -2,12 +2,14 @@
 
 #include <Kokkos_Core.hpp>
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
 #include <limits>
 #include <new>
+#include <numeric>
 #include <qcomm/qcomm.hpp>
 #include <qcomm/testing/ranks.hpp>
 #include <span>
@@ -16,6 +18,7 @@
 
 #include "programs/verdict.hpp"
 #include "support/any_reducer.hpp"
+#include "support/kernels/shared.hpp"
 
 namespace {
 
@@ -83,6 +86,29 @@ void check_other_collectives(std::size_t (*allocations)()) {
   });
 }
 
+void check_rows(std::size_t (*allocations)()) {
+  qcomm::testing::run_ranks(3, [&](const qcomm::ThreadTransport& transport) {
+    constexpr std::size_t width = 10;
+    qcomm::AllToAll all_to_all{qcomm::FrequencyAware{}, transport};
+    qcomm::EmbeddingExchange exchange{
+        std::vector<qcomm::Table>(2, {.rows = longest / width, .width = width}), {}, {}, transport};
+    std::vector<float> weights(longest);
+    std::vector<float> output(longest);
+    std::vector<int> ids(longest / width);
+    for (std::size_t i = 0; i < longest; ++i) weights[i] = qcomm::Random{1}.uniform(i % 90000);
+    std::iota(ids.begin(), ids.end(), 0);
+    check_warm("an exchange of rows", allocations, [&](std::size_t count) {
+      const std::size_t rows = count / width / 3 * 3;
+      const std::span some{output.data(), rows * width};
+      all_to_all.exchange(std::span{weights}.first(some.size()), some, {.shape = {rows, width}});
+      const qcomm::Lookup<> lookup{
+          .weights = weights, .ids = std::span{ids}.first(rows), .output = some};
+      exchange.forward(std::array{lookup, lookup});
+      static_cast<void>(exchange.backward(std::array{some, some}));
+    });
+  });
+}
+
 void check_stacks(std::size_t (*allocations)()) {
   for (const auto& reducer :
        {AnyReducer{qcomm::ScatterReduce{}}, AnyReducer{qcomm::Ring{}}, AnyReducer{qcomm::Tree{}}}) {
@@ -90,8 +116,10 @@ void check_stacks(std::size_t (*allocations)()) {
     check(qcomm::GlobalQsgd{.norm = qcomm::Norm::l2}, reducer, allocations);
     check(qcomm::ErrorBounded{.absolute = 1e-3, .effort = qcomm::Effort::compact}, reducer,
           allocations);
+    check(qcomm::FrequencyAware{}, reducer, allocations);
   }
   check_other_collectives(allocations);
+  check_rows(allocations);
 }
 
 }  // namespace

@@ -50,7 +50,18 @@ inline std::vector<Recipe> golden_recipes() {
       {"tiles_1d", B{.absolute = 2}, Field::terraces, Shape{33000}},
       {"tiles_2d", B{.absolute = 9, .effort = compact}, Field::smooth, {65, 515}},
       {"tiles_of_planes", B{.pointwise = 1e-3, .effort = compact}, Field::terraces, {131, 16, 16}},
-      {"tiles_3d", B{.absolute = 2, .effort = compact}, Field::terraces, {9, 33, 257}}};
+      {"tiles_3d", B{.absolute = 2, .effort = compact}, Field::terraces, {9, 33, 257}},
+      {"rows", FrequencyAware{}, Field::spiky, {19, 12}},
+      {"rows_without_shape", FrequencyAware{.effort = compact}, Field::noisy, Shape{700}},
+      {"rows_that_repeat",
+       FrequencyAware{.cold = 0.5, .scale = BoundScale::absolute},
+       Field::terraces,
+       {900, 5}},
+      {"rows_in_tiles", FrequencyAware{.cold = 0.9, .effort = compact}, Field::smooth, {3, 6000}},
+      {"rows_in_blocks",
+       FrequencyAware{.cold = 30, .effort = compact},
+       Field::terraces,
+       {1030, 1021}}};
   for (const AnyCompressor& compressor : fixed_rate_compressors()) {
     std::string name = description_of(compressor);
     name = name.substr(0, name.find(','));

@@ -30,6 +30,7 @@ constexpr float untouched = 12345;
 std::vector<AnyCompressor> every_compressor() {
   std::vector<AnyCompressor> all = fixed_rate_compressors();
   all.emplace_back(bounded);
+  all.emplace_back(FrequencyAware{.cold = 0.002});
   all.emplace_back(ErrorBounded{.psnr = 60, .effort = Effort::compact});
   return all;
 }

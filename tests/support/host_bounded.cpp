@@ -3,5 +3,6 @@
 namespace qcomm::test {
 
 template struct OnHost<ErrorBounded>;
+template struct OnHost<FrequencyAware>;
 
 }  // namespace qcomm::test

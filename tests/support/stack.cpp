@@ -31,6 +31,7 @@ std::vector<AnyCompressor> all_compressors() {
   }
   all.emplace_back(ErrorBounded{.absolute = 1e-3, .effort = Effort::compact});
   all.emplace_back(ErrorBounded{.relative = 1e-3});
+  all.emplace_back(FrequencyAware{.cold = 0.01});
   return all;
 }
 
@@ -41,6 +42,7 @@ std::vector<AnyCompressor> typical_compressors() {
           GlobalQsgd{.bits = 16},
           GlobalQsgd{.dithering = Dithering::exponential, .norm = Norm::l2},
           ErrorBounded{.relative = 1e-3},
+          FrequencyAware{.cold = 0.01, .effort = Effort::compact},
           Truncated{},
           Sparse{}};
 }
@@ -56,12 +58,16 @@ std::vector<Stack> with_all_reducers(const std::vector<AnyCompressor>& compresso
 bool is_random(const AnyCompressor& compressor) {
   const auto* block = std::get_if<BlockQuantizer>(&compressor);
   return block != nullptr ? block->rounding != Rounding::nearest
-                          : std::holds_alternative<GlobalQsgd>(compressor);
+                          : std::holds_alternative<GlobalQsgd>(compressor) ||
+                                std::holds_alternative<FrequencyAware>(compressor);
 }
 
 Stack with_seed(Stack stack, std::uint64_t seed) {
-  if (auto* block = std::get_if<BlockQuantizer>(&stack.compressor)) block->seed = seed;
-  if (auto* qsgd = std::get_if<GlobalQsgd>(&stack.compressor)) qsgd->seed = seed;
+  std::visit(
+      [&](auto& held) {
+        if constexpr (requires { held.seed; }) held.seed = seed;
+      },
+      stack.compressor);
   return stack;
 }
 

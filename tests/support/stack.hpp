@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <qcomm/compressors/block_quantizer.hpp>
 #include <qcomm/compressors/error_bounded.hpp>
+#include <qcomm/compressors/frequency_aware.hpp>
 #include <qcomm/compressors/global_qsgd.hpp>
 #include <qcomm/compressors/half.hpp>
 #include <qcomm/compressors/uncompressed.hpp>
@@ -14,12 +15,13 @@
 #include <vector>
 
 #include "support/any_reducer.hpp"
+#include "support/kernels/shared.hpp"
 #include "support/user_compressors.hpp"
 
 namespace qcomm::test {
 
 using AnyCompressor = std::variant<Uncompressed, Fp16, Bf16, BlockQuantizer, GlobalQsgd,
-                                   ErrorBounded, Truncated, Sparse>;
+                                   ErrorBounded, FrequencyAware, Truncated, Sparse>;
 
 /// A compressor and a reducer as one value: `Stack{BlockQuantizer{.bits = 4}, Ring{}}`.
 struct Stack {
@@ -36,7 +38,7 @@ std::vector<AnyReducer> all_reducers();
 std::vector<AnyCompressor> all_compressors();
 
 /// One setting for each path through the collective: lossless, a cast, blocks, linear codes,
-/// exponential codes, a grid and both user-written kinds. All of them work on up to 64 ranks.
+/// exponential codes, a grid, rows and both user-written kinds. All of them work on up to 64 ranks.
 std::vector<AnyCompressor> typical_compressors();
 
 /// Each compressor with each of `all_reducers()`.

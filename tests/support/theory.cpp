@@ -48,6 +48,9 @@ EncodingError encoding_error(const AnyCompressor& compressor) {
     const Wide dropped = two_to(2 * static_cast<int>(sizeof(T)));
     return {dropped * Limits::epsilon(), dropped * Limits::denorm_min()};
   }
+  if (const auto* rows = std::get_if<FrequencyAware>(&compressor)) {
+    return {rows->cold, 0, std::size_t{1} << 14};
+  }
   if (const auto* block = std::get_if<BlockQuantizer>(&compressor)) {
     const Wide intervals = two_to(block->bits) - (block->rounding == Rounding::subtractive ? 1 : 2);
     const Wide steps = block->rounding == Rounding::stochastic ? 1 : 0.5L;

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <qcomm/collectives/detail/collective.hpp>
+#include <qcomm/collectives/detail/pairwise.hpp>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 namespace qcomm {
 
@@ -18,8 +17,8 @@ class AllToAll : public detail::Collective<C, T, Instance> {
  public:
   AllToAll(C compressor, T transport, Instance instance = {})
       : Base{std::move(compressor), "AllToAll", std::move(transport), std::move(instance)},
-        plan_{std::make_unique<detail::Plan>(detail::plan_pairwise(this->rank(), this->ranks()))} {
-    this->validate_for(Operation::copy, *plan_);
+        pairs_{this->rank(), this->ranks()} {
+    this->validate_for(Operation::copy, pairs_.plan());
   }
 
   /// With equal parts.
@@ -49,8 +48,8 @@ class AllToAll : public detail::Collective<C, T, Instance> {
             const int own = this->rank();
             job.own = {sent_.count(own), sent_.start(own), received_.start(own)};
             job.pairs = {sent_.counts(), received_.counts()};
-            job.plan = plan_.get();
-            job.parts = list_parts();
+            job.plan = &pairs_.plan();
+            job.parts = pairs_.parts(sent_, received_);
           });
     } else {
       return {};
@@ -58,22 +57,9 @@ class AllToAll : public detail::Collective<C, T, Instance> {
   }
 
  private:
-  /// Both sides label a part with its receiver.
-  const std::vector<detail::Part>& list_parts() {
-    parts_.clear();
-    for (const detail::Route& route : plan_->routes) {
-      const int peer = route.parent;
-      parts_.push_back(route.merges ? detail::Part{sent_.count(peer), sent_.start(peer), 0, peer}
-                                    : detail::Part{received_.count(peer), 0, received_.start(peer),
-                                                   this->rank()});
-    }
-    return parts_;
-  }
-
-  std::unique_ptr<detail::Plan> plan_;  // Workspaces know a plan by its address.
+  detail::Pairwise pairs_;
   detail::Split sent_;
   detail::Split received_;
-  std::vector<detail::Part> parts_;
 };
 
 }  // namespace qcomm

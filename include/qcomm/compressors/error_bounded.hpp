@@ -4,17 +4,13 @@
 #include <limits>
 #include <optional>
 #include <qcomm/compressors/detail/grids.hpp>
+#include <qcomm/compressors/effort.hpp>
 #include <qcomm/kernels/bounded/codec.hpp>
 #include <qcomm/kernels/bounded/survey.hpp>
 #include <span>
 #include <string>
 
 namespace qcomm {
-
-enum class Effort {
-  fast,     ///< Packs bits.
-  compact,  ///< Adds entropy and run coding. The values that come back are the same.
-};
 
 /// Keeps every finite value within a bound, with no slack. NaN, Inf and the fill value come back
 /// exactly, and zeros stay zeros. Give exactly one of the four bounds. In a reduction the bound is
@@ -47,10 +43,7 @@ struct ErrorBounded {
       throw InvalidArgument(text(describe(), " has ", given,
                                  " bounds; give one of absolute, relative, pointwise and psnr"));
     }
-    if (effort != Effort::fast && effort != Effort::compact) {
-      throw InvalidArgument(
-          text("ErrorBounded: effort is ", static_cast<int>(effort), "; use fast or compact"));
-    }
+    detail::check_effort("ErrorBounded", effort);
     if (call.operation != Operation::copy && (pointwise || psnr)) {
       throw InvalidArgument(text(
           describe(), " cannot bound a sum, whose terms may cancel; use absolute or relative"));

@@ -33,7 +33,7 @@ struct ArithmeticProbe {
 template <class Space>
 void require_ieee_arithmetic(const Space& space, std::span<std::byte> scratch) {
   const auto found = collect_totals<1>(space, scratch, [&](std::uint64_t* totals) {
-    Backend<Space>::launch(space, ArithmeticProbe{.totals = totals}, 1);
+    launch_tiles(space, ArithmeticProbe{.totals = totals}, 1);
   });
   if (found[0] != ArithmeticProbe{}.result()) {
     throw InvalidArgument(

@@ -61,6 +61,7 @@ struct CpuTasks {
 template <class Kernel>
 struct CpuTeams {
   static constexpr const char* label = Kernel::label;
+  static constexpr bool is_scalar = ScalarKernel<Kernel>;
 
   Kernel kernel;
 

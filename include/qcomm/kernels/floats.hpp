@@ -40,6 +40,11 @@ struct Float {
   /// Processors disagree on the NaN that arithmetic gives, so results carry this one.
   static QCOMM_INLINE T nan() { return from_bits(infinity | (Bits{1} << (fraction_bits - 1))); }
 
+  /// `x`, or `nan()` if it is any NaN.
+  static QCOMM_INLINE T canonical(T x) {
+    return from_bits(magnitude(x) > infinity ? bit_copy<Bits>(nan()) : bit_copy<Bits>(x));
+  }
+
   /// For exponents of normal numbers.
   static QCOMM_INLINE T power_of_two(int exponent) {
     return from_bits(static_cast<Bits>(exponent + bias) << fraction_bits);

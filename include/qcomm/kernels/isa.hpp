@@ -87,16 +87,24 @@ QCOMM_AVX512 QCOMM_VECTORIZED void run_avx512(const Kernel kernel, std::size_t f
 }
 #endif
 
+/// A kernel that gains nothing from vectors says so, and is compiled once.
+template <class Kernel>
+concept ScalarKernel = requires { requires Kernel::is_scalar; };
+
 /// Runs the tiles [first, last) of a kernel on this thread.
 template <class Kernel>
 void run_on_cpu([[maybe_unused]] Isa isa, const Kernel& kernel, std::size_t first,
                 std::size_t last) {
   const StandardFloatEnvironment environment;
+  if constexpr (ScalarKernel<Kernel>) {
+    kernel(HostLanes{}, first, last);
+  } else {
 #ifdef QCOMM_X86_DISPATCH
-  if (isa == Isa::avx512) return run_avx512(kernel, first, last);
-  if (isa == Isa::avx2) return run_avx2(kernel, first, last);
+    if (isa == Isa::avx512) return run_avx512(kernel, first, last);
+    if (isa == Isa::avx2) return run_avx2(kernel, first, last);
 #endif
-  run_baseline(kernel, first, last);
+    run_baseline(kernel, first, last);
+  }
 }
 
 }  // namespace qcomm::detail

@@ -74,15 +74,14 @@ struct Norms {
 template <class Space, class T>
 Norms measure_norms(const Space& space, std::span<const T> values, bool with_squares,
                     std::span<std::byte> scratch) {
-  using B = Backend<Space>;
   const std::size_t tiles = tile_count(values.size());
   const int fraction = std::min(50, 63 - static_cast<int>(std::bit_width(values.size())));
   const auto result = collect_totals<2>(space, scratch, [&](std::uint64_t* totals) {
-    B::launch(space, LargestKernel<T>{values.data(), values.size(), totals}, tiles);
+    launch_tiles(space, LargestKernel<T>{values.data(), values.size(), totals}, tiles);
     if (!with_squares) return;
     const double anchor = std::ldexp(1.0, 52 - fraction);
-    B::launch(space, SquaresKernel<T>{values.data(), values.size(), totals, anchor, totals + 1},
-              tiles);
+    launch_tiles(space, SquaresKernel<T>{values.data(), values.size(), totals, anchor, totals + 1},
+                 tiles);
   });
   const T largest = Float<T>::from_bits(static_cast<typename Float<T>::Bits>(result[0]));
   if (!Float<T>::is_finite(largest)) return {Float<double>::nan(), 0};

@@ -11,9 +11,10 @@
 //   tasks(n, f)           the same for heavy ones
 //   sum(n, f)             the sum of f(i), known to all threads
 //   sum_over(box, f)      the same for f(position in the box, position in the array)
-//   once(f)               f() on one thread; its int is known to all
-//   accumulate(a, n, s)   a[i] += a[i - s] for rising i
-//   put, get              up to 8 bytes; a CPU may touch all 8, and runs tasks in order
+//   sum_rows(n, f)        the same for f(row, columns), where `columns` is a thread's share of a
+//   row once(f)               f() on one thread; its int is known to all accumulate(a, n, s)   a[i]
+//   += a[i - s] for rising i put, get              up to 8 bytes; a CPU may touch all 8, and runs
+//   tasks in order
 
 #define QCOMM_LAMBDA __attribute__((always_inline))
 
@@ -110,6 +111,25 @@ struct HostTeam {
     return total;
   }
 
+  /// A CPU thread has every column, so the team itself serves as its share of a row.
+  template <class F>
+  static QCOMM_INLINE int sum_rows(int n, const F& f) {
+    int total = 0;
+    for (int row = 0; row < n; ++row) total += f(row, HostTeam{});
+    return total;
+  }
+
+  static QCOMM_INLINE constexpr bool leads() { return true; }
+
+  /// Asks for the start of a row that lies anywhere. The processor finds the rest of a long one.
+  template <class T>
+  static QCOMM_INLINE void prefetch([[maybe_unused]] const T* row, [[maybe_unused]] int width) {
+#if !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
+    constexpr int line = 64 / sizeof(T);
+    for (int c = 0; c < lesser(width, 8 * line); c += line) __builtin_prefetch(row + c);
+#endif
+  }
+
   template <class F>
   static QCOMM_INLINE int once(const F& f) {
     return f();
@@ -148,6 +168,29 @@ struct HostTeam {
   }
 };
 
+/// The columns of a row that fall to one of the 32 threads that share it: always the same ones.
+struct LaneColumns {
+  static constexpr int lanes = 32;
+
+  int lane;
+
+  [[nodiscard]] QCOMM_INLINE bool leads() const { return lane == 0; }
+
+  static QCOMM_INLINE void prefetch(const void* /*row*/, int /*width*/) {}
+
+  template <class F>
+  QCOMM_INLINE void each(int n, const F& f) const {
+    for (int i = lane; i < n; i += lanes) f(i);
+  }
+
+  template <class F>
+  [[nodiscard]] QCOMM_INLINE int sum(int n, const F& f) const {
+    int total = 0;
+    for (int i = lane; i < n; i += lanes) total += f(i);
+    return total;
+  }
+};
+
 /// The GPU form. `Threads` has `each`, `sum`, `once` and `prefix_sum`, each between two barriers.
 template <class Threads>
 struct DeviceTeam : Threads {
@@ -159,6 +202,13 @@ struct DeviceTeam : Threads {
   template <class F>
   [[nodiscard]] QCOMM_INLINE int sum_over(const Box& box, const F& f) const {
     return this->sum(box.size(), [&](int i) QCOMM_LAMBDA { return f(i, box.at(i)); });
+  }
+
+  template <class F>
+  [[nodiscard]] QCOMM_INLINE int sum_rows(int n, const F& f) const {
+    return this->sum(n * LaneColumns::lanes, [&](int i) QCOMM_LAMBDA {
+      return f(i / LaneColumns::lanes, LaneColumns{i % LaneColumns::lanes});
+    });
   }
 
   template <class Word>

@@ -92,10 +92,7 @@ QCOMM_INLINE void draw(const Lanes& lanes, Random random, std::size_t tile, Draw
   Array<std::uint32_t, Lanes::width / 4> words;
   for (int i = 0; i < Lanes::width / 4; ++i) {
     const auto index = static_cast<std::uint32_t>(lanes.first() / 4 + i);
-    std::uint32_t x = static_cast<std::uint32_t>(key) + index * 0x9e3779b9U;
-    x = (x ^ (x >> 16)) * 0x21f0aaadU;
-    x = (x ^ (x >> 15)) * 0x735a2d97U;
-    words[i] = x ^ (x >> 15);
+    words[i] = random_word(static_cast<std::uint32_t>(key), index);
   }
   copy_words(draws.high, words);
   draws.low = static_cast<std::uint32_t>(key >> 40);

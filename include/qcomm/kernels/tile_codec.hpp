@@ -50,7 +50,7 @@ class TileCodec {
     const DecodeKernel<Format> kernel{
         format_for(piece.contributors), bytes.data(), values.data(), values.size(),
         piece.offset / tile_size,       piece.sender};
-    Backend<Space>::launch(space, kernel, tile_count(values.size()));
+    launch_tiles(space, kernel, tile_count(values.size()));
   }
 
   template <class Space>
@@ -92,8 +92,8 @@ class TileCodec {
                           .contributors = step.contributors,
                           .seal = step.seal,
                           .mean = call_.operation == Operation::mean};
-    Backend<Space>::launch(space, AddKernel<Format>{format_for(step.contributors), job},
-                           tile_count(job.count));
+    launch_tiles(space, AddKernel<Format>{format_for(step.contributors), job},
+                 tile_count(job.count));
     return max_bytes(job.count);
   }
 

@@ -79,6 +79,12 @@ class Split {
   std::vector<std::size_t> starts_;
 };
 
+template <class T>
+bool overlap(std::span<const T> a, std::span<const T> b) {
+  return !a.empty() && !b.empty() && std::less<>{}(a.data(), b.data() + b.size()) &&
+         std::less<>{}(b.data(), a.data() + a.size());
+}
+
 /// The checks for a call with two buffers. They may overlap only if `own` is in place in both.
 template <class T, class In>
 void check_pair(const Buffer<In>& input, const Buffer<T>& output, const Shape& shape,
@@ -90,10 +96,8 @@ void check_pair(const Buffer<In>& input, const Buffer<T>& output, const Shape& s
   }
   const std::span<const T> from = input.values;
   const std::span<const T> to = output.values;
-  const bool apart = from.empty() || to.empty() ||
-                     !std::less<>{}(from.data(), to.data() + to.size()) ||
-                     !std::less<>{}(to.data(), from.data() + from.size());
-  if (!apart && (own == nullptr || from.data() + own->input != to.data() + own->output)) {
+  if (overlap(from, to) &&
+      (own == nullptr || from.data() + own->input != to.data() + own->output)) {
     throw InvalidArgument("the input and the output overlap");
   }
 }

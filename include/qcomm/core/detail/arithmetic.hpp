@@ -46,6 +46,14 @@ QCOMM_INLINE constexpr std::uint64_t scramble(std::uint64_t x) {
   return x ^ (x >> 31);
 }
 
+/// A uniform word for each index, from 32-bit operations alone, so that it vectorizes.
+QCOMM_INLINE constexpr std::uint32_t random_word(std::uint32_t key, std::uint32_t index) {
+  std::uint32_t x = key + index * 0x9e3779b9U;
+  x = (x ^ (x >> 16)) * 0x21f0aaadU;
+  x = (x ^ (x >> 15)) * 0x735a2d97U;
+  return x ^ (x >> 15);
+}
+
 QCOMM_INLINE constexpr std::uint64_t hash_combine(std::uint64_t hash, std::uint64_t value) {
   return scramble(hash + (value + 1) * 0x9e3779b97f4a7c15U);
 }

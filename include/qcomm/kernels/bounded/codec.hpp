@@ -77,7 +77,7 @@ class BoundedCodec {
     const std::size_t end =
         in_batches(space, values.size(), piece.scratch, [&](const Batch<T>& batch) {
           const DecodeBoxes<T> kernel{batch, bytes.data(), bytes.size(), values.data()};
-          Backend<Space>::launch_teams(space, kernel, batch.tiles);
+          launch_teams(space, kernel, batch.tiles);
         });
     if (end + overrun != bytes.size()) throw damage();
   }
@@ -156,9 +156,9 @@ class BoundedCodec {
           text(count, " values may take ", max_bytes(count), " bytes, not ", out.size()));
     }
     return overrun + in_batches(space, count, scratch, [&](const Batch<T>& batch) {
-             Backend<Space>::launch_teams(space, make_kernel(batch), batch.tiles);
+             launch_teams(space, make_kernel(batch), batch.tiles);
              const GatherBoxes<T> gather{batch, settings_.quantizer.grid, out.data()};
-             Backend<Space>::launch_teams(space, gather, batch.tiles);
+             launch_teams(space, gather, batch.tiles);
            });
   }
 

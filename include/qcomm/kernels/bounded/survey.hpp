@@ -132,8 +132,8 @@ Survey survey_values(const Space& space, std::span<const T> values, T fill_value
                      std::span<std::byte> scratch) {
   using Kernel = RangeKernel<T>;
   const auto found = collect_totals<3>(space, scratch, [&](std::uint64_t* totals) {
-    Backend<Space>::launch(space, Kernel{values.data(), values.size(), fill_value, totals},
-                           tile_count(values.size()));
+    launch_tiles(space, Kernel{values.data(), values.size(), fill_value, totals},
+                 tile_count(values.size()));
   });
   if (found[0] == 0) return {.any_irregular = found[2]};
   return {.lowest = static_cast<double>(Kernel::value_of(~static_cast<Level<T>>(found[1]))),
@@ -148,8 +148,8 @@ double mean_squared_error(const Space& space, std::span<const T> values,
                           const Quantizer<T>& quantizer, std::span<std::byte> scratch) {
   using Kernel = SquaredErrorKernel<T>;
   const auto found = collect_totals<2>(space, scratch, [&](std::uint64_t* totals) {
-    Backend<Space>::launch(space, Kernel{values.data(), values.size(), quantizer, totals},
-                           tile_count(values.size()));
+    launch_tiles(space, Kernel{values.data(), values.size(), quantizer, totals},
+                 tile_count(values.size()));
   });
   return static_cast<double>(found[0]) / double{Kernel::one} / static_cast<double>(found[1]);
 }

@@ -35,7 +35,9 @@ class Chunks {
     for (const Part& part : parts) longest = std::max(longest, divide_up(part.count, unit_));
     const std::size_t unit_bytes = std::max<std::size_t>(payload.max_bytes(unit_), 1);
     const std::size_t units = std::clamp<std::size_t>(message_bytes / unit_bytes, 1, longest);
-    length_ = units * unit_;
+    std::size_t most = parts.empty() ? count_ : 0;
+    for (const Part& part : parts) most = std::max(most, part.count);
+    length_ = std::clamp<std::size_t>(most, 1, units * unit_);
     per_shard_ = divide_up(longest, units);
     stride_ = round_up<std::size_t>(payload.max_bytes(length_), 128);
   }

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <qcomm/collectives/detail/payload.hpp>
+#include <qcomm/kernels/bounded/codec.hpp>
+#include <qcomm/kernels/bounded/survey.hpp>
+#include <qcomm/kernels/formats/block.hpp>
+#include <qcomm/kernels/formats/qsgd.hpp>
+#include <qcomm/kernels/norms.hpp>
+#include <qcomm/kernels/rows/ids.hpp>
+#include <qcomm/kernels/rows/row_coder.hpp>
+
+#include "device/space.hpp"
+
+// Kernels take most of the time to compile, so the tests share one copy of each, from this folder.
+// One that is missing here is merely compiled wherever it is used. `HOW` is `extern template` to
+// declare them, and `template` to compile them.
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define QCOMM_ON_BOTH(HOW, launch, Count, ...)                                          \
+  HOW void launch(const Kokkos::DefaultHostExecutionSpace&, const __VA_ARGS__&, Count); \
+  HOW void launch(const test::DeviceSpace&, const __VA_ARGS__&, Count);
+#define QCOMM_TILES(HOW, ...) QCOMM_ON_BOTH(HOW, launch_tiles, std::size_t, __VA_ARGS__)
+#define QCOMM_TEAMS(HOW, ...) QCOMM_ON_BOTH(HOW, launch_teams, int, __VA_ARGS__)
+
+#define QCOMM_FORMAT(HOW, Add, ...)  \
+  QCOMM_TILES(HOW, Add<__VA_ARGS__>) \
+  QCOMM_TILES(HOW, DecodeKernel<__VA_ARGS__>)
+
+#define QCOMM_TILE_KERNELS(HOW, T)                                \
+  QCOMM_FORMAT(HOW, AddValuesKernel, CastFormat<T, Identity<T>>)  \
+  QCOMM_FORMAT(HOW, AddValuesKernel, CastFormat<T, Binary16>)     \
+  QCOMM_FORMAT(HOW, AddValuesKernel, CastFormat<T, BrainFloat16>) \
+  QCOMM_FORMAT(HOW, AddValuesKernel, BlockFormat<T>)              \
+  QCOMM_FORMAT(HOW, AddCodesKernel, QsgdFormat<T>)                \
+  QCOMM_TILES(HOW, AddValuesKernel<CastFormat<T, Decoded<T>>>)    \
+  QCOMM_TILES(HOW, LargestKernel<T>)                              \
+  QCOMM_TILES(HOW, SquaresKernel<T>)
+
+#define QCOMM_BOUNDED_KERNELS(HOW, T)     \
+  QCOMM_TILES(HOW, RangeKernel<T>)        \
+  QCOMM_TILES(HOW, SquaredErrorKernel<T>) \
+  QCOMM_TEAMS(HOW, EncodeBoxes<T>)        \
+  QCOMM_TEAMS(HOW, GatherBoxes<T>)        \
+  QCOMM_TEAMS(HOW, DecodeBoxes<T>)        \
+  QCOMM_TEAMS(HOW, AddBoxes<T>)
+
+#define QCOMM_ROW_KERNELS(HOW, T)         \
+  QCOMM_TEAMS(HOW, Jobs<ScaleBound<T>>)   \
+  QCOMM_TEAMS(HOW, Jobs<QuantizeRows<T>>) \
+  QCOMM_TEAMS(HOW, Jobs<RestoreRows<T>>)  \
+  QCOMM_TEAMS(HOW, Jobs<ListDistinct<T>>) \
+  QCOMM_TEAMS(HOW, Jobs<AddRows<T>>)
+
+#define QCOMM_WORD_KERNELS(HOW)       \
+  QCOMM_TEAMS(HOW, Jobs<PackWords>)   \
+  QCOMM_TEAMS(HOW, Jobs<JoinTiles>)   \
+  QCOMM_TEAMS(HOW, Jobs<UnpackWords>) \
+  QCOMM_TEAMS(HOW, Jobs<HashRows>)    \
+  QCOMM_TEAMS(HOW, Jobs<SortRun>)
+// NOLINTEND(bugprone-macro-parentheses)
