@@ -18,6 +18,7 @@ class AllToAll : public detail::Collective<C, T, Instance> {
   AllToAll(C compressor, T transport, Instance instance = {})
       : Base{std::move(compressor), "AllToAll", std::move(transport), std::move(instance)},
         pairs_{this->rank(), this->ranks()} {
+    detail::refuse_allreduce_only<C, void>();
     this->validate_for(Operation::copy, pairs_.plan());
   }
 

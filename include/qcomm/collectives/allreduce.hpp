@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <list>
+#include <memory>
 #include <qcomm/collectives/detail/collective.hpp>
+#include <qcomm/collectives/detail/staged_task.hpp>
+#include <qcomm/collectives/request.hpp>
+#include <ranges>
 #include <utility>
 
 namespace qcomm {
@@ -10,18 +13,21 @@ namespace qcomm {
 /// Sums or averages a buffer over all ranks, in place, and leaves the same bits on each. Every rank
 /// must make the same calls in the same order. One thread may use it at a time.
 ///
-/// A buffer is a vector, a span or a contiguous Kokkos::View, of float or double. Work is ordered
-/// on the execution-space instance, if one is given, and is complete when a call returns.
+/// A buffer is a vector, a span or a contiguous Kokkos::View, of float or double, or of 16-bit
+/// floats, which are added as float. It may also be a range of such buffers, which count as one.
+/// Work is ordered on the execution-space instance, if one is given, and is complete when a call
+/// returns.
 template <class C, class R, class T, class Instance = detail::FollowBuffer>
-class Allreduce : public detail::Collective<C, T, Instance> {
-  using Base = detail::Collective<C, T, Instance>;
+class Allreduce : public detail::Collective<typename detail::WithLevels<C, R>::Type, T, Instance> {
+  using Base = detail::Collective<typename detail::WithLevels<C, R>::Type, T, Instance>;
 
  public:
   /// Throws `InvalidArgument` for settings that cannot work on this many ranks. Sends nothing.
-  Allreduce(C compressor, R reducer, T transport, Instance instance = {})
-      : Base{std::move(compressor), detail::describe_reducer(reducer), std::move(transport),
-             std::move(instance)},
-        reducer_{std::move(reducer)} {
+  Allreduce(C compressor, const R& reducer, T transport, Instance instance = {})
+      : Base{detail::with_levels(std::move(compressor), reducer, transport),
+             detail::describe_reducer(reducer), std::move(transport), instance},
+        reducer_{detail::place(reducer, this->transport())},
+        tasks_{instance} {
     this->validate_for(Operation::sum, plan_for(0));
   }
 
@@ -36,17 +42,57 @@ class Allreduce : public detail::Collective<C, T, Instance> {
     return reduce(Operation::mean, buffer, options);
   }
 
+  /// Copies the buffer and returns. Calls run in the order in which they were started or made. The
+  /// buffer must still exist at the request's `wait`.
+  template <class Buffer>
+  Request start_sum(Buffer&& buffer, const CallOptions& options = {}) {
+    return start<Buffer>(Operation::sum, buffer, options);
+  }
+
+  template <class Buffer>
+  Request start_mean(Buffer&& buffer, const CallOptions& options = {}) {
+    return start<Buffer>(Operation::mean, buffer, options);
+  }
+
+  /// Takes the calls that were started as far as they go without waiting. It is needed only where
+  /// the transport must stay on this thread, as MPI must without `MPI_THREAD_MULTIPLE`.
+  void progress() {
+    if (const auto& worker = this->core().worker) worker->progress();
+  }
+
+  void close() {
+    Base::close();
+    tasks_.clear();
+  }
+
+  [[nodiscard]] Stats stats() const {
+    Stats stats = Base::stats();
+    stats.scratch_bytes += tasks_.bytes();
+    return stats;
+  }
+
  private:
   template <class X>
+  static constexpr bool needs_copy =
+      detail::TensorList<X> || requires { requires detail::Tensor<X> && !detail::InputBuffer<X>; };
+
+  template <class X>
   Outcome reduce(Operation operation, X& x, const CallOptions& options) {
-    if constexpr (Base::template accepts<X, X>()) {
+    if constexpr (needs_copy<X>) {
+      static_cast<void>(this->settled());
+      const auto task = copy(operation, x, options);
+      const Outcome outcome = task->execute(nullptr);
+      task->deliver();
+      return outcome;
+    } else if constexpr (Base::template accepts<X, X>()) {
       const auto buffer = detail::BufferTraits<X>::open(x);
-      const detail::Signature signature{.action = operation == Operation::sum ? "sum" : "mean",
+      const detail::Signature signature{.action = detail::action_of(operation),
                                         .count = buffer.values.size(),
                                         .arrangement = buffer.arrangement,
                                         .shape = options.shape};
       return this->template run<X>({.operation = operation,
                                     .signature = signature,
+                                    .view_shape = buffer.shape,
                                     .input = buffer.values,
                                     .output = buffer.values},
                                    options, [&](auto& job) {
@@ -58,16 +104,56 @@ class Allreduce : public detail::Collective<C, T, Instance> {
     }
   }
 
-  const detail::Plan& plan_for(std::size_t count) {
-    const int shards = reducer_.shards(this->ranks(), count);
-    for (const detail::Plan& plan : plans_) {
-      if (std::cmp_equal(plan.routes.size(), shards)) return plan;
-    }
-    return plans_.emplace_back(reducer_, this->rank(), this->ranks(), shards);
+  template <class Given, class X>
+  Request start(Operation operation, X& x, const CallOptions& options) {
+    using Item = std::conditional_t<detail::TensorList<X>, detail::TensorOf<X>, Given>;
+    static_assert(std::is_lvalue_reference_v<Given> || std::ranges::borrowed_range<Given> ||
+                      !std::ranges::range<Item> || std::ranges::borrowed_range<Item>,
+                  "A call that is started needs a buffer that lasts until wait, not a temporary.");
+    auto& core = this->core();
+    if (!core.worker) core.worker = std::make_shared<detail::Worker>(runs_freely());
+    if (core.worker->is_idle()) core.publish();
+    const auto task = copy(operation, x, options);
+    Request request{core.worker, task};
+    core.worker->add(task);
+    return request;
   }
 
-  R reducer_;
-  std::list<detail::Plan> plans_;  // One for each number of shards seen.
+  template <class X>
+  std::shared_ptr<detail::Task> copy(Operation operation, X& x, const CallOptions& options) {
+    using Tensor = detail::TensorOf<X>;
+    static_assert(detail::Tensor<Tensor>,
+                  "qcomm writes to a vector, span or Kokkos::View of floating-point numbers that "
+                  "is not const, or to a range of them.");
+    using Wide = detail::WideOf<X>;
+    static_assert(
+        Base::template accepts<detail::Widened<Tensor, Wide>, detail::Widened<Tensor, Wide>>());
+    const auto task =
+        tasks_.template take<Wide, typename Base::template SpaceOf<Tensor>>(this->core());
+    task->load(operation, x, options,
+               [this](std::size_t count) -> const detail::Plan& { return plan_for(count); });
+    return task;
+  }
+
+  [[nodiscard]] bool runs_freely() const {
+    if constexpr (detail::WaitsPatiently<T> && requires(const T& t) { t.allows_any_thread(); }) {
+      return this->transport().allows_any_thread();
+    } else {
+      return false;
+    }
+  }
+
+  const detail::Plan& plan_for(std::size_t count) {
+    auto& plans = this->core().plans;
+    const int shards = reducer_.shards(this->ranks(), count);
+    for (const detail::Plan& plan : plans) {
+      if (std::cmp_equal(plan.routes.size(), shards)) return plan;
+    }
+    return plans.emplace_back(reducer_, this->rank(), this->ranks(), shards);
+  }
+
+  detail::Placed<R> reducer_;
+  detail::TaskPool<Instance> tasks_;
 };
 
 }  // namespace qcomm

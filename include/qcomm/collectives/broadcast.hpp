@@ -14,10 +14,11 @@ class Broadcast : public detail::Collective<C, T, Instance> {
   using Base = detail::Collective<C, T, Instance>;
 
  public:
-  Broadcast(C compressor, R reducer, T transport, Instance instance = {})
+  Broadcast(C compressor, const R& reducer, T transport, Instance instance = {})
       : Base{std::move(compressor), detail::describe_reducer(reducer), std::move(transport),
              std::move(instance)},
-        reducer_{std::move(reducer)} {
+        reducer_{detail::place(reducer, this->transport())} {
+    detail::refuse_allreduce_only<C, R>();
     this->validate_for(Operation::copy, plan_for(0));
   }
 
@@ -55,7 +56,7 @@ class Broadcast : public detail::Collective<C, T, Instance> {
         .first->second;
   }
 
-  R reducer_;
+  detail::Placed<R> reducer_;
   std::map<int, detail::Plan> plans_;
 };
 

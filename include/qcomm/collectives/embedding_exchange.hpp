@@ -57,6 +57,9 @@ class EmbeddingExchange {
   template <class Gradients>
   [[nodiscard]] auto backward(const Gradients& gradients, const CallOptions& options = {}) {
     using X = std::remove_reference_t<std::ranges::range_reference_t<const Gradients>>;
+    static_assert(
+        detail::LastingBuffer<std::ranges::range_reference_t<const Gradients>>,
+        "backward takes a range of vectors, spans or Views that outlive the loop over it.");
     using Space = detail::SpaceFor<Instance, typename detail::BufferTraits<X>::Space>;
     return run_backward<detail::ValueOf<X>, Space>(gradients, options);
   }
@@ -64,12 +67,40 @@ class EmbeddingExchange {
   /// Returns once every rank has called it.
   void flush() { meet("flush"); }
 
-  /// Flushes and frees all memory; later calls throw. The destructor does not need it.
+  /// Flushes and frees the scratch memory; later calls throw. The destructor does not need it.
   void close() {
     if (session_.is_closed()) return;
     meet("close");
     session_.close();
+    loaded_ = saved_history();
     engine_.reset();
+  }
+
+  /// This rank's frequencies and counts of calls, as `Allreduce::save`. A batch that awaits its
+  /// `backward` is not part of them.
+  [[nodiscard]] std::vector<std::byte> save() const {
+    detail::SavedState saved{saved_name(), static_cast<std::uint64_t>(tables_->rank()),
+                             static_cast<std::uint64_t>(tables_->ranks()), number_};
+    saved.slots[0] = {{.parts = {steps_}}, saved_history()};
+    return saved.write();
+  }
+
+  /// If it throws, the present state is kept.
+  template <class Saved>
+  void load(const Saved& bytes) {
+    auto saved = detail::SavedState::read(detail::host_bytes(bytes), saved_name(), tables_->rank(),
+                                          tables_->ranks());
+    auto& [layout, arrays] = saved.slots[0];
+    if (layout.parts.size() != 1 || !detail::fits_history(arrays, *tables_, counters())) {
+      throw detail::SavedState::damage();
+    }
+    if (engine_) {
+      engine_->load(arrays);
+    } else {
+      loaded_ = std::move(arrays);
+    }
+    number_ = saved.calls;
+    steps_ = layout.parts[0];
   }
 
   [[nodiscard]] Stats stats() const {
@@ -101,14 +132,13 @@ class EmbeddingExchange {
     typename detail::Engine<Value, Space>::Batch* batch = nullptr;
     detail::Parcels<detail::RequestHeader> requests;
     const detail::Ballot ballot = on_every_rank<Space>(link, signature, [&] {
-      batch = &engine<Value>(work, step).begin_forward(options.slot);
+      batch = &engine<Value>(work).begin_forward(options.slot);
       requests = batch->requester.ask(batch->forward, step, lookups, work);
       return detail::MeanBound{};
     });
-    auto& history = engine<Value>(work, step).history();
+    auto& history = engine<Value>(work).history();
     auto& bench = batch->forward;
     deliver(bench, link, ballot, Way::to_owners, requests, [&](const auto& arrived) {
-      if (steps_ != 0 && steps_ % forward_.half_life == 0) history.halve(bench);
       batch->owner.read_requests(bench, step, arrived, batch->requester.requests(), history);
     });
     ship<Value, Space>(
@@ -116,6 +146,7 @@ class EmbeddingExchange {
         [&] { return batch->owner.answer(bench, step, lookups, history); },
         [&](const auto& arrived) {
           batch->requester.receive(bench, arrived, lookups, batch->owner);
+          if ((steps_ + 1) % forward_.half_life == 0) history.halve(bench);
         });
     batch->is_complete = true;
     ++steps_;
@@ -131,7 +162,7 @@ class EmbeddingExchange {
     const detail::Step step = begin_step(backward_, steps_ == 0 ? 0 : steps_ - 1, true);
     typename detail::Engine<Value, Space>::Batch* batch = nullptr;
     const auto add_by_id = [&] {
-      batch = &engine<Value>(work, step).begin_backward(options.slot);
+      batch = &engine<Value>(work).begin_backward(options.slot);
       detail::check_one_for_each_table(*tables_, std::ranges::size(gradients), "gradients");
       const auto firsts = batch->backward.template list<const Value*>(tables_->size());
       std::size_t t = 0;
@@ -165,10 +196,13 @@ class EmbeddingExchange {
   }
 
   template <class Value, class Space>
-  detail::Engine<Value, Space>& engine(detail::Workspace<Space>& work, const detail::Step& step) {
+  detail::Engine<Value, Space>& engine(detail::Workspace<Space>& work) {
     using Engine = detail::Engine<Value, Space>;
-    if (!engine_) {
-      engine_.reset(new Engine{work.space, *tables_, step.hottest == 0 ? 0 : forward_.counters});
+    if (!engine_ || (engine_->kind() != &Engine::tag && session_.stats().calls == 0)) {
+      const std::vector<detail::Bytes> history = saved_history();
+      engine_.reset(new Engine{work.space, *tables_, counters()});
+      engine_->load(history);
+      loaded_.clear();
     }
     if (engine_->kind() != &Engine::tag) {
       throw InvalidArgument("the element type and the execution space must be the first call's");
@@ -185,6 +219,23 @@ class EmbeddingExchange {
             .number = number_};
   }
 
+  [[nodiscard]] int hottest() const {
+    return std::max(detail::precision_at(forward_, 0, false).hottest,
+                    detail::precision_at(backward_, 0, true).hottest);
+  }
+
+  [[nodiscard]] std::size_t counters() const { return hottest() == 0 ? 0 : forward_.counters; }
+
+  [[nodiscard]] std::vector<detail::Bytes> saved_history() const {
+    return engine_ ? engine_->save() : loaded_;
+  }
+
+  [[nodiscard]] std::string saved_name() const {
+    std::string name = stack_.name;
+    for (std::size_t t = 0; t < tables_->size(); ++t) name += ", " + tables_->describe(t);
+    return name;
+  }
+
   void meet(std::string_view action) {
     session_.meet({.stack = &stack_, .action = action, .number = number_});
   }
@@ -192,8 +243,7 @@ class EmbeddingExchange {
   detail::Step begin_step(const FrequencyAware& settings, std::uint64_t step, bool stochastic) {
     std::ranges::fill(traffic_, Traffic{});
     return {.precision = detail::precision_at(settings, step, stochastic),
-            .hottest = std::max(detail::precision_at(forward_, 0, false).hottest,
-                                detail::precision_at(backward_, 0, true).hottest),
+            .hottest = hottest(),
             .random = Random{settings.seed}.fork(number_).fork(tables_->rank()),
             .traffic = traffic_};
   }
@@ -241,7 +291,8 @@ class EmbeddingExchange {
     detail::Parcels<detail::BlockHeader> parcels;
     session_.communicate([&] {
       const detail::Stopwatch stopwatch{session_.stats().codec_seconds};
-      parcels = shipment.encode(detail::read_summary<detail::TableDigest>(ballot).bound);
+      parcels =
+          shipment.encode(detail::read_summary<detail::TableDigest>(ballot).bound, link.size());
     });
     deliver(shipment.bench(), link, ballot, way, parcels, use);
   }
@@ -267,6 +318,7 @@ class EmbeddingExchange {
   detail::Courier courier_;
   detail::Session<T, Instance> session_;
   detail::KokkosOwned<detail::AnyEngine> engine_;
+  std::vector<detail::Bytes> loaded_;  // The history, while there is no engine.
   std::vector<TableStats> table_stats_;
   std::vector<Traffic> traffic_;
   std::uint64_t number_ = 0;

@@ -20,8 +20,8 @@ struct Table {
   std::optional<int> owner{};  ///< The default deals the tables to the ranks in turn.
 };
 
-/// One table's buffers for one batch. Each member refers to a vector, span or row-major View in the
-/// memory of `Space`, and must last until the call returns.
+/// One table's buffers for one batch. Each member takes a vector, span or row-major View in the
+/// memory of `Space`, and keeps its address and length like a span: set it again after a resize.
 template <class T = float, class Space = Kokkos::DefaultHostExecutionSpace>
 struct Lookup {
   detail::Slice<const T, Space> weights{};  ///< The whole table. Read only on its owner.

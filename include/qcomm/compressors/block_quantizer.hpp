@@ -32,6 +32,8 @@ struct BlockQuantizer {
     }
   }
 
+  [[nodiscard]] bool unbiased() const { return rounding != Rounding::nearest; }
+
   [[nodiscard]] std::string describe() const {
     const char* plain = rounding == Rounding::stochastic ? "stochastic" : "nearest";
     return detail::text("BlockQuantizer(bits=", bits,

@@ -56,6 +56,8 @@ struct FrequencyAware {
     require(half_life >= 1, "half_life", half_life, "1 or more");
   }
 
+  static constexpr bool unbiased() { return true; }
+
   [[nodiscard]] std::string describe() const {
     const FrequencyAware usual;
     std::string settings = detail::text("cold=", cold);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstdint>
 #include <qcomm/kernels/formats/qsgd.hpp>
 #include <qcomm/kernels/norms.hpp>
@@ -53,6 +52,8 @@ struct GlobalQsgd {
     }
   }
 
+  static constexpr bool unbiased() { return true; }
+
   [[nodiscard]] std::string describe() const {
     return detail::text("GlobalQsgd(bits=", bits,
                         ", dithering=", dithering == Dithering::linear ? "linear" : "exponential",
@@ -79,7 +80,7 @@ struct GlobalQsgd {
                                        .bits = bits,
                                        .is_linear = dithering == Dithering::linear,
                                        .mean = call.operation == Operation::mean,
-                                       .norm = scale<T>(summary),
+                                       .norm = detail::scale_of<T>(summary, norm == Norm::l2),
                                        .linear = {.levels = largest_code() / terms(call)},
                                        .exponential = {.top = top, .span = span}};
     return detail::TileCodec<detail::QsgdFormat<T>, detail::AddCodesKernel>{format, call};
@@ -96,14 +97,6 @@ struct GlobalQsgd {
     throw InvalidArgument{detail::text("GlobalQsgd: ", what, " needs ", needed, " bits, not ", bits,
                                        "; use ", alternative,
                                        needed <= 16 ? wider : "BlockQuantizer")};
-  }
-
-  /// Any scale from the largest magnitude up is unbiased, so an L2 norm may be capped to fit.
-  template <class T>
-  [[nodiscard]] T scale(const Summary& summary) const {
-    if (norm == Norm::max || std::isnan(summary.largest)) return static_cast<T>(summary.largest);
-    const double length = summary.largest * std::sqrt(std::max(summary.squares, 1.0));
-    return static_cast<T>(std::min(length, static_cast<double>(detail::Float<T>::largest())));
   }
 };
 

@@ -71,6 +71,7 @@ struct Merge {
 /// - `bound()`: a `std::optional<double>`, the largest error that it guarantees for the call.
 /// - `goes_straight_to_owner()`: true on all ranks if this call's messages cannot be added on the
 ///   way. The call then runs as `ScatterReduce`.
+/// - `lossless`: true if it decodes to just what it was given, so that there is no error to track.
 /// - `self_contained`: true if decoding needs no setting, no summary and no alignment.
 template <class C, class T, class Space = Kokkos::DefaultHostExecutionSpace>
 concept Codec = requires(const C& codec, const Space& space, Piece piece, std::span<T> values,
@@ -120,16 +121,44 @@ concept SummarizingCompressor =
 template <class C>
 concept DeviceCompressor = requires { requires C::runs_on_device; };
 
-/// An aggregate of settings that makes a `Codec` for each call. `describe()` names every setting:
-/// ranks compare it, and streams store it with the `Summary`. So neither may ever change, and a new
-/// setting is named only when it is not the default. An optional `validate(Call)` throws
-/// `InvalidArgument` for unusable settings.
+/// Makes a `Codec` for each call.
+template <class C, class T = float>
+concept CodecCompressor = SummarizingCompressor<C, T> || requires(const C& compressor) {
+  { compressor.template codec<T>(Call{}) } -> Codec<T>;
+};
+
+/// Works on a call's whole buffer, and leaves the bytes to other compressors. It has
+/// `template <class Stage> void run(Stage& stage) const`, which every rank calls once the ranks
+/// have agreed; it may return the `std::optional<double>` bound that it still guarantees. With one
+/// rank a collective does not call it. All memory belongs to `stage.space()`. A `Stage` has
+/// - `Value`, `space()`, `call()`, and `shape()`: the one that was given, or else the View's.
+/// - `inputs()`: spans of the parts that this rank sends, which it may change.
+/// - `outputs()`: spans of the parts that it gets. In `Allreduce` both are the one whole buffer.
+/// - `run(compressor)`: turns the inputs into the outputs, and returns that compressor's bound.
+/// - `run_between(block, before, compressor, after)`: the same inside a linear map and its inverse.
+///   Both get spans that start at multiples of `block` within a part, and end at one or with the
+///   part. That lets them overlap the transfers.
+/// - `errors()`: for each input, what this rank's encodings have lost of it, those of partial sums
+///   included. Empty until someone calls `track_errors()`. A step that loses something adds it.
+/// - `scratch<X>(count)`: uninitialized memory that lasts for the call.
+/// - `state(count)`: the slot's next array of `Value`, at first zero. It needs `keeps_state()`.
+/// - `allreduce(compressor, values)`: a further round, with the call's operation. It needs
+///   `static constexpr bool needs_allreduce = true`.
+template <class C>
+concept StagedCompressor = requires { requires C::staged; };
+
+/// An aggregate of settings. `describe()` names every setting: ranks compare it, and streams and
+/// saved state store it. So neither it nor a `Summary` may ever change, and a new setting is named
+/// only when it is not the default.
+///
+/// Optional members:
+/// - `validate(Call)`: throws `InvalidArgument` for unusable settings.
+/// - `unbiased()`: true if the expected result of a reduction is the exact one.
+/// - `keeps_state()`: true if calls depend on earlier ones. Make it `static constexpr` if you can.
 template <class C, class T = float>
 concept Compressor = std::copy_constructible<C> && requires(const C& compressor) {
   { compressor.describe() } -> std::convertible_to<std::string>;
-} && (SummarizingCompressor<C, T> || requires(const C& compressor) {
-                       { compressor.template codec<T>(Call{}) } -> Codec<T>;
-                     });
+} && (StagedCompressor<C> || CodecCompressor<C, T>);
 
 namespace detail {
 
@@ -148,6 +177,44 @@ std::optional<double> bound_of(const C& codec) {
     return codec.bound();
   } else {
     return std::nullopt;
+  }
+}
+
+template <class C>
+concept LosslessCodec = requires { requires C::lossless; };
+
+template <class C>
+concept NeedsAllreduce = requires { requires C::needs_allreduce; };
+
+template <class C>
+concept AlwaysKeepsState = requires { requires C::keeps_state(); };
+
+template <class C>
+bool keeps_state(const C& compressor) {
+  if constexpr (requires { compressor.keeps_state(); }) {
+    return compressor.keeps_state();
+  } else {
+    return false;
+  }
+}
+
+template <class C>
+bool is_unbiased(const C& compressor) {
+  if constexpr (requires { compressor.unbiased(); }) {
+    return compressor.unbiased();
+  } else {
+    return false;
+  }
+}
+
+/// Returns the bound that a staged compressor still guarantees.
+template <class C, class Stage>
+std::optional<double> run_staged(const C& compressor, Stage& stage) {
+  if constexpr (std::is_void_v<decltype(compressor.run(stage))>) {
+    compressor.run(stage);
+    return std::nullopt;
+  } else {
+    return compressor.run(stage);
   }
 }
 

@@ -23,7 +23,7 @@ class Mismatch : public Error {
   using Error::Error;
 };
 
-/// Bytes are not a whole stream of a known version.
+/// Bytes are not a whole stream, or saved state, of a known version.
 class DamagedStream : public Error {
  public:
   using Error::Error;

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 
@@ -20,6 +21,9 @@ struct Receive {
   std::uint64_t* size = nullptr;
 };
 
+/// Called each time that a transport finds nothing ready. It may sleep. False means: stop waiting.
+using Patience = std::function<bool()>;
+
 /// Moves host memory. `post` starts a batch and returns at once; `wait` completes the oldest batch.
 /// Between two ranks, messages match in the order posted, and both sides give the same size. Lists
 /// of messages are only lent for `post`; the bytes stay valid until their batch is complete, or for
@@ -30,6 +34,10 @@ struct Receive {
 /// - `reads_device_memory()`: whether messages may lie in device memory. If not, they are staged.
 /// - `receives_up_to()`: whether it honours `Receive::size`. If not, varying sizes are sent first.
 /// - `abandon()`: called when a call fails half way, to give up whatever is in flight.
+/// - `hosts()`: a `std::span<const int>` that is equal for ranks on one host, for `Hierarchical`.
+/// - `wait_while(patience)`: `wait`, but it returns false, and may be called again, once the
+///   `Patience` does. With it, a call that was started makes progress before its own `wait`.
+/// - `allows_any_thread()`: whether that may happen on another thread while the program goes on.
 template <class T>
 concept HostTransport =
     requires(T& transport, std::span<const Send> sends, std::span<const Receive> receives) {
@@ -39,7 +47,7 @@ concept HostTransport =
 
 /// Moves device memory, in order with the work on an instance of its `execution_space`. `fence`
 /// waits for that instance, and reports errors and timeouts. It may run one batch at a time: no
-/// batch needs a later one in order to complete.
+/// batch needs a later one in order to complete. It may have `fence_while(space, patience)`.
 template <class T>
 concept StreamTransport = requires(T& transport, const typename T::execution_space& space,
                                    std::span<const Send> sends, std::span<const Receive> receives) {

@@ -25,6 +25,9 @@ struct AddValuesKernel {
         combine(lanes, tile, x);
       }
       typename Format::template Coded<Lanes> coded;
+      if constexpr (requires { requires Format::needs_count; }) {
+        coded.count = values_in_tile(job.count, tile);
+      }
       format.quantize(lanes, x, job.rank, job.first_tile + tile, coded);
       emit(format, lanes, job, tile, coded);
     }

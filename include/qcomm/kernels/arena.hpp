@@ -2,15 +2,17 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <forward_list>
 #include <qcomm/core/detail/arithmetic.hpp>
 #include <qcomm/kernels/scratch.hpp>
 #include <span>
+#include <utility>
 
 namespace qcomm::detail {
 
-/// Uninitialized arrays that all end together. It uses what it was lent first, and grows to twice
-/// what a round needed, so that rounds of about one size soon allocate nothing.
+/// Uninitialized arrays that all end together. It uses what it was lent first, and grows to 1.5
+/// times what a round needed, so that rounds of about one size soon allocate nothing.
 template <class Memory>
 class Arena {
  public:
@@ -22,8 +24,8 @@ class Arena {
   X* take(std::size_t count) {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): X may be a pointer.
     const std::size_t bytes = round_up(count * sizeof(X), std::size_t{alignment});
-    taken_ += bytes;
     if (padding() + bytes > left_.size()) left_ = grow(greater(bytes, taken_ / 2));
+    taken_ += bytes;
     left_ = left_.subspan(padding());
     X* const array = reinterpret_cast<X*>(left_.data());
     left_ = left_.subspan(bytes);
@@ -32,14 +34,18 @@ class Arena {
 
   /// Nothing may be using the arrays.
   void reset() {
-    if (!blocks_.empty() && taken_ + alignment > whole_.size()) {
+    const std::size_t needed = std::exchange(taken_, 0);
+    if (!blocks_.empty() && needed + alignment > whole_.size()) {
       blocks_.clear();
       size_ = 0;
-      whole_ = left_ = {};
-      whole_ = grow(2 * taken_);
+      whole_ = {};
+      try {
+        whole_ = grow(needed + needed / 2);
+      } catch (const std::exception&) {
+        blocks_.clear();  // The room to spare is a luxury: a later round takes what it needs.
+      }
     }
     left_ = whole_;
-    taken_ = 0;
   }
 
   /// What it has allocated.

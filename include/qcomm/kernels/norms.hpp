@@ -95,4 +95,12 @@ inline Norms merge_norms(Norms a, Norms b) {
   return {a.largest, std::fma(ratio * ratio, b.squares, a.squares)};
 }
 
+/// Any scale from the largest magnitude up is unbiased, so an L2 norm may be capped to fit.
+template <class T>
+T scale_of(const Norms& norms, bool l2) {
+  if (!l2 || std::isnan(norms.largest)) return static_cast<T>(norms.largest);
+  const double length = norms.largest * std::sqrt(std::max(norms.squares, 1.0));
+  return static_cast<T>(std::min(length, static_cast<double>(Float<T>::largest())));
+}
+
 }  // namespace qcomm::detail

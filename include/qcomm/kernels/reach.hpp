@@ -30,4 +30,21 @@ constexpr bool can_work_on() {
   return typed && placed && reached;
 }
 
+/// The bytes of a vector, span or host View of any one-byte type.
+template <class X>
+auto host_bytes(X& bytes) {
+  using Value = typename BufferTraits<X>::Value;
+  static_assert(
+      sizeof(Value) == 1 &&
+          Backend<Kokkos::DefaultHostExecutionSpace>::reaches<typename BufferTraits<X>::Memory>,
+      "A stream or a saved state is a vector, span or Kokkos::View of bytes in host memory.");
+  const auto buffer = BufferTraits<X>::open(bytes);
+  check_buffer(buffer);
+  if constexpr (std::is_const_v<Value>) {
+    return std::as_bytes(buffer.values);
+  } else {
+    return std::as_writable_bytes(buffer.values);
+  }
+}
+
 }  // namespace qcomm::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Kokkos_Core.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/kernels/floats.hpp>
@@ -11,10 +12,11 @@
 //   tasks(n, f)           the same for heavy ones
 //   sum(n, f)             the sum of f(i), known to all threads
 //   sum_over(box, f)      the same for f(position in the box, position in the array)
-//   sum_rows(n, f)        the same for f(row, columns), where `columns` is a thread's share of a
-//   row once(f)               f() on one thread; its int is known to all accumulate(a, n, s)   a[i]
-//   += a[i - s] for rising i put, get              up to 8 bytes; a CPU may touch all 8, and runs
-//   tasks in order
+//   sum_rows(n, f)        the same for f(row, this thread's share of its columns)
+//   once(f)               f() on one thread; its int is known to all
+//   accumulate(a, n, s)   a[i] += a[i - s] for rising i
+//   increment(count)      within a phase; on a CPU no other team may share the count
+//   put, get              up to 8 bytes; a CPU may touch all 8, and runs tasks in order
 
 #define QCOMM_LAMBDA __attribute__((always_inline))
 
@@ -62,6 +64,12 @@ QCOMM_INLINE int bit_width(std::uint64_t value) {
 #else
   return value == 0 ? 0 : 64 - __builtin_clzll(value);
 #endif
+}
+
+QCOMM_INLINE int count_ones(std::uint32_t bits) {
+  bits -= bits >> 1 & 0x55555555U;
+  bits = (bits & 0x33333333U) + (bits >> 2 & 0x33333333U);
+  return static_cast<int>(((bits + (bits >> 4)) & 0x0f0f0f0fU) * 0x01010101U >> 24);
 }
 
 /// From any address.
@@ -119,7 +127,11 @@ struct HostTeam {
     return total;
   }
 
+  static constexpr int share = 32;  ///< Of every 32 columns, from `first()`.
+  static QCOMM_INLINE constexpr int first() { return 0; }
   static QCOMM_INLINE constexpr bool leads() { return true; }
+
+  static QCOMM_INLINE void increment(std::uint64_t* count) { ++*count; }
 
   /// Asks for the start of a row that lies anywhere. The processor finds the rest of a long one.
   template <class T>
@@ -172,8 +184,11 @@ struct HostTeam {
 struct LaneColumns {
   static constexpr int lanes = 32;
 
+  static constexpr int share = 1;
+
   int lane;
 
+  [[nodiscard]] QCOMM_INLINE int first() const { return lane; }
   [[nodiscard]] QCOMM_INLINE bool leads() const { return lane == 0; }
 
   static QCOMM_INLINE void prefetch(const void* /*row*/, int /*width*/) {}
@@ -218,6 +233,10 @@ struct DeviceTeam : Threads {
       Word total = 0;
       for (int i = column; i < n; i += stride) a[i] = total += a[i];
     });
+  }
+
+  static QCOMM_INLINE void increment(std::uint64_t* count) {
+    Kokkos::atomic_fetch_add(count, std::uint64_t{1});
   }
 
   static QCOMM_INLINE void put(std::byte* to, std::uint64_t bytes, int count) {

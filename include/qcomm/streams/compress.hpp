@@ -65,9 +65,13 @@ template <class T, class C>
   detail::validate(compressor, detail::stream_call({}));
   if (count > SIZE_MAX / 64)
     throw InvalidArgument(detail::text("no memory holds ", count, " values"));
-  return detail::max_header_bytes(compressor.describe().size(),
-                                  detail::stored_summary_bytes<C, T>()) +
-         detail::stream_codec<T>(compressor, {}).max_bytes(count) + detail::checksum_bytes;
+  std::size_t bytes = 0;
+  detail::with_last_compressor<T>(compressor, [&]<class Last>(const Last& last) {
+    bytes = detail::max_header_bytes(compressor.describe().size(),
+                                     detail::stored_summary_bytes<Last, T>()) +
+            detail::stream_codec<T>(last, {}).max_bytes(count) + detail::checksum_bytes;
+  });
+  return bytes;
 }
 
 /// Restores a whole stream into `values`, which must have its type and length. `ErrorBounded` reads

@@ -55,6 +55,11 @@ class MpiTransport {
     return std::size_t{channel_->is_one_host() ? 128U : 60U} << 10;
   }
 
+  [[nodiscard]] std::span<const int> hosts() const { return channel_->hosts(); }
+
+  /// Under `MPI_THREAD_MULTIPLE`.
+  [[nodiscard]] bool allows_any_thread() const { return channel_->allows_any_thread(); }
+
   [[nodiscard]] bool receives_up_to() const { return true; }
   [[nodiscard]] bool reads_device_memory() const { return direct_; }
 
@@ -70,7 +75,8 @@ class MpiTransport {
   }
 
   void post_sum(std::span<std::uint32_t> words) { channel_->post_sum(words); }
-  void wait() { channel_->wait(options_.timeout); }
+  void wait() { channel_->wait(options_.timeout, nullptr); }
+  bool wait_while(const Patience& patience) { return channel_->wait(options_.timeout, &patience); }
   void abandon() { channel_->abandon(); }
 
  private:

@@ -50,6 +50,8 @@ class ThreadTransport {
     return options_.message_bytes;
   }
 
+  [[nodiscard]] std::span<const int> hosts() const { return member_->board->hosts(); }
+  [[nodiscard]] bool allows_any_thread() const { return true; }
   [[nodiscard]] bool receives_up_to() const { return true; }
 
   void post(std::span<const Send> sends, std::span<const Receive> receives) {
@@ -58,7 +60,11 @@ class ThreadTransport {
     member_->board->post(rank(), sends, receives);
   }
 
-  void wait() { member_->board->wait(rank(), options_.timeout); }
+  void wait() { member_->board->wait(rank(), options_.timeout, nullptr); }
+
+  bool wait_while(const Patience& patience) {
+    return member_->board->wait(rank(), options_.timeout, &patience);
+  }
 
   void abandon() { member_->board->leave(rank()); }
 

@@ -35,6 +35,11 @@ class Agreement {
                const MergeSummaries& merge_summaries) {
     own.fingerprint = signature.fingerprint();
     own.objection = fault.empty() ? 0 : 1;
+    return merge(link, own, merge_summaries);
+  }
+
+  template <class MergeSummaries>
+  Ballot merge(Link& link, const Ballot& own, const MergeSummaries& merge_summaries) {
     return ballots_.run(link, own, [&](Ballot& a, const Ballot& b) {
       if (a.objection != 0 || b.objection != 0 || a.fingerprint != b.fingerprint) {
         a.objection = 1;

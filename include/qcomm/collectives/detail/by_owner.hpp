@@ -20,8 +20,9 @@ class ByOwner : public Collective<C, T, Instance> {
       : Base{std::move(compressor), describe_reducer(reducer), std::move(transport),
              std::move(instance)},
         plan_{std::make_unique<Plan>(
-            plan_by_owner(reducer, this->rank(), this->ranks(),
+            plan_by_owner(place(reducer, this->transport()), this->rank(), this->ranks(),
                           operation == Operation::copy ? Flow::down : Flow::up))} {
+    refuse_allreduce_only<C, R>();
     this->validate_for(operation, *plan_);
   }
 

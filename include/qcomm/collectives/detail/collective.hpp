@@ -2,14 +2,8 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
-#include <qcomm/collectives/detail/job.hpp>
-#include <qcomm/collectives/detail/payload.hpp>
-#include <qcomm/collectives/detail/session.hpp>
-#include <qcomm/collectives/detail/summaries.hpp>
-#include <qcomm/collectives/options.hpp>
-#include <qcomm/reducers/detail/native_sum.hpp>
-#include <qcomm/reducers/scatter_reduce.hpp>
+#include <qcomm/collectives/detail/core.hpp>
+#include <qcomm/collectives/detail/leveled.hpp>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -17,7 +11,8 @@
 
 namespace qcomm::detail {
 
-/// What all collectives have in common: the agreement that opens a call, and the run that follows.
+/// The members that all collectives have. Those that change or save it first wait for the calls
+/// that were started.
 template <class C, class T, class Instance>
 class Collective {
   static_assert(
@@ -29,31 +24,74 @@ class Collective {
 
  public:
   /// Returns once every rank has called it, with nothing in flight.
-  void flush() { session_.meet({.stack = &stack_, .action = "flush", .number = number_}); }
+  void flush() { meet("flush"); }
 
   /// Flushes and frees the scratch memory; later calls throw. The destructor does not need it.
   void close() {
-    if (session_.is_closed()) return;
-    session_.meet({.stack = &stack_, .action = "close", .number = number_});
-    session_.close();
+    if (settled().session.is_closed()) return;
+    meet("close");
+    core_->session.close();
   }
 
-  [[nodiscard]] Stats stats() const { return session_.stats(); }
+  /// Forgets the slot's state and its length. It sends nothing.
+  void reset(Slot slot = {}) { settled().slots.reset(slot); }
+
+  /// This rank's state and its count of calls, which every later release can load. It sends
+  /// nothing.
+  [[nodiscard]] std::vector<std::byte> save() const {
+    const auto& core = settled();
+    SavedState saved{core.stack.name, static_cast<std::uint64_t>(rank()),
+                     static_cast<std::uint64_t>(ranks()), core.number};
+    core.slots.save(saved);
+    return saved.write();
+  }
+
+  /// Takes what this rank of the same stack saved, as a vector or span of bytes. Later calls then
+  /// give the bits that they would have given there. If it throws, the present state is kept.
+  template <class Saved>
+  void load(const Saved& bytes) {
+    auto& core = settled();
+    SavedState saved = SavedState::read(host_bytes(bytes), core.stack.name, rank(), ranks());
+    const std::uint64_t calls = saved.calls;
+    core.slots.load(std::move(saved));
+    core.number = calls;
+  }
+
+  [[nodiscard]] Stats stats() const { return core_ ? core_->status().stats : Stats{}; }
 
   /// The policies and their settings, and the backend and instruction set of the latest call.
-  [[nodiscard]] std::string describe() const { return stack_.name + " | " + session_.describe(); }
+  [[nodiscard]] std::string describe() const {
+    if (!core_) return "moved from";
+    return core_->stack.name + " | " + core_->status().describer(transport());
+  }
 
  protected:
-  Collective(C compressor, const std::string& schedule, T transport, Instance instance)
-      : compressor_{std::move(compressor)},
-        stack_{text(compressor_.describe(), " | ", schedule)},
-        session_{std::move(transport), std::move(instance)} {}
+  using OwnCore = Core<C, T, Instance>;
 
-  [[nodiscard]] int rank() const { return session_.transport().rank(); }
-  [[nodiscard]] int ranks() const { return session_.transport().size(); }
+  template <class X>
+  using SpaceOf = SpaceFor<Instance, typename BufferTraits<X>::Space>;
+
+  Collective(C compressor, const std::string& schedule, T&& transport, Instance instance)
+      : core_{std::make_unique<OwnCore>(std::move(compressor), schedule, std::move(transport),
+                                        std::move(instance))} {}
+
+  [[nodiscard]] OwnCore& core() const {
+    if (!core_) throw Error("this collective was moved from");
+    return *core_;
+  }
+
+  /// With no call in flight.
+  [[nodiscard]] OwnCore& settled() const {
+    if (core().worker) core_->worker->wait_for(nullptr);
+    return *core_;
+  }
+
+  [[nodiscard]] const T& transport() const { return core().session.transport(); }
+  [[nodiscard]] int rank() const { return transport().rank(); }
+  [[nodiscard]] int ranks() const { return transport().size(); }
 
   void validate_for(Operation operation, const Plan& plan) const {
-    validate(compressor_, call(operation, plan, {}));
+    validate(core_->compressor, core_->call(operation, plan, {}));
   }
 
   /// Whether the stack can read `In` and write `Out`. If not, it says why.
@@ -80,141 +118,17 @@ class Collective {
 
   /// Runs a job whose output is an `Out`. What `prepare(job)` throws is thrown on every rank.
   template <class Out, class Prepare>
-  Outcome run(Job<ValueOf<Out>> job, const CallOptions& options, const Prepare& prepare) {
-    using Space = SpaceOf<Out>;
-    using Value = ValueOf<Out>;
-    const StandardFloatEnvironment environment;
-    Workspace<Space>& work = session_.template enter<Space>();
-    auto link = session_.link(work);
-    job.shape = options.shape;
-    job.signature.stack = &stack_;
-    job.signature.type = type_name<Value>();
-    job.signature.slot = options.slot;
-    job.signature.number = number_;
-    // A user's host codec need not launch through Kokkos, and on a stream only the transport's
-    // fence has a timeout: in both cases, earlier work must be complete before a summary.
-    if (!Backend<Space>::is_device || (StreamTransport<T> && SummarizingCompressor<C, Value>)) {
-      session_.communicate([&] { link.complete(); });
-    }
-    // Whatever goes wrong on this rank alone is told to the others, or they would wait for it.
-    std::string fault;
-    Ballot ballot;
-    try {
-      prepare(job);
-      ballot = bid(job, work);
-    } catch (const std::exception& error) {
-      fault = text(job.signature.action, ": ", error.what());
-    }
-    ballot = session_.agree(
-        link, job.signature, fault, ballot,
-        [&](Ballot& into, const Ballot& from) { merge_summaries<Value>(compressor_, into, from); });
-    if (ballot.imbalance != 0) explain_imbalance(link, job.signature, job.pairs);
-    Outcome outcome{.contributors = job.contributors != 0 ? job.contributors : ranks()};
-    session_.communicate([&] {
-      outcome.bound = execute(job, ballot, work, link);
-      link.complete();
-    });
-    ++number_;
-    ++session_.stats().calls;
-    return outcome;
+  Outcome run(const Job<ValueOf<Out>>& job, const CallOptions& options, const Prepare& prepare) {
+    return settled().template run<SpaceOf<Out>>(job, options, prepare);
   }
 
  private:
-  template <class X>
-  using SpaceOf = SpaceFor<Instance, typename BufferTraits<X>::Space>;
-
-  [[nodiscard]] Call call(Operation operation, const Plan& plan, const Shape& shape) const {
-    return {operation, rank(), ranks(), plan.depth, number_, shape};
+  void meet(std::string_view action) {
+    auto& core = settled();
+    core.session.meet({.stack = &core.stack, .action = action, .number = core.number});
   }
 
-  template <class Space, class Value>
-  Ballot bid(const Job<Value>& job, Workspace<Space>& work) {
-    work.check(job.input.data());
-    if (job.output.data() != job.input.data()) work.check(job.output.data());
-    const Stopwatch stopwatch{session_.stats().codec_seconds};
-    Ballot ballot;
-    ballot.imbalance = job.pairs.imbalance(rank());
-    ballot.message_bytes = session_.template message_bytes<Space>(Pipeline::most_slots(*job.plan));
-    ballot.up_to = receives_up_to<Space>(session_.transport()) ? 1 : 0;
-    summarize<C, Value>(compressor_, work, job.input, ballot);
-    // Making a codec here also finds, in time, any setting that does not suit this call's plan.
-    const auto codec =
-        make_codec<Value>(compressor_, call(job.operation, *job.plan, job.shape), ballot);
-    if constexpr (SummableCodec<std::remove_const_t<decltype(codec)>> &&
-                  LinkFor<T, Space>::can_sum) {
-      const std::size_t bytes = codec.max_bytes(job.input.size());
-      const bool is_allreduce = job.operation != Operation::copy && job.parts.empty();
-      const bool whole_words = bytes % 4 == 0 && codec.max_bytes(codec.unit()) % 4 == 0;
-      const bool possible = is_allreduce && whole_words && codec.adds_as_words();
-      ballot.native_sum = possible && session_.transport().prefers_sum(bytes) ? 1 : 0;
-    }
-    return ballot;
-  }
-
-  [[noreturn]] void explain_imbalance(Link& link, const Signature& signature,
-                                      const PairCounts& pairs) {
-    std::string difference;
-    session_.communicate(
-        [&] { difference = session_.memory().counts.find_difference(link, pairs); });
-    try {
-      session_.agree(link, signature, difference, {}, [](Ballot&, const Ballot&) {});
-    } catch (const InvalidArgument& error) {
-      throw Mismatch(text("ranks must agree on their counts, but on ", error.what()));
-    }
-    throw Mismatch("ranks must agree on their counts");
-  }
-
-  /// Returns the bound that the codec guarantees.
-  template <class Space, class Value>
-  std::optional<double> execute(const Job<Value>& job, const Ballot& ballot, Workspace<Space>& work,
-                                Link& link) {
-    const Call agreed = call(job.operation, *job.plan, job.shape);
-    auto codec = make_codec<Value>(compressor_, agreed, ballot);
-    const std::optional<double> bound = bound_of(codec);
-    const Value* const own = job.input.data() + job.own.input;
-    if (Value* const place = job.output.data() + job.own.output; place != own) {
-      Backend<Space>::copy(work.space, place, own, job.own.count * sizeof(Value));
-    }
-    if (ranks() == 1 || (job.parts.empty() && job.input.empty())) return bound;
-
-    const Plan* plan = job.plan;
-    std::span<const Part> parts = job.parts;
-    if constexpr (requires { codec.goes_straight_to_owner(); }) {
-      if (codec.goes_straight_to_owner()) plan = &straighten(*plan, parts);
-    }
-    CodecPayload payload{std::move(codec), job.input, job.output, agreed, *plan, work,
-                         session_.stats()};
-    const Chunks chunks{payload, ballot.native_sum != 0 ? 1 : plan->routes.size(),
-                        ballot.message_bytes, parts};
-    payload.prepare(chunks.length());
-    if (ballot.native_sum != 0) {
-      sum_natively(chunks, payload, link);
-    } else {
-      session_.memory().pipeline.run(*plan, chunks, payload, link, ballot.up_to != 0);
-    }
-    return bound;
-  }
-
-  /// `ScatterReduce` in place of `plan`, with `parts` in its order.
-  const Plan& straighten(const Plan& plan, std::span<const Part>& parts) {
-    if (!straight_) {
-      const Flow flow = plan.routes.front().spreads ? Flow::up_and_down : Flow::up;
-      straight_ = std::make_unique<Plan>(ScatterReduce{}, rank(), ranks(), ranks(), flow);
-    }
-    straight_parts_.resize(parts.size());
-    for (std::size_t shard = 0; shard < parts.size(); ++shard) {
-      straight_parts_[static_cast<std::size_t>(plan.routes[shard].owner)] = parts[shard];
-    }
-    parts = straight_parts_;
-    return *straight_;
-  }
-
-  C compressor_;
-  StackName stack_;
-  std::unique_ptr<Plan> straight_;
-  std::vector<Part> straight_parts_;
-  Session<T, Instance> session_;
-  std::uint64_t number_ = 0;
+  std::unique_ptr<OwnCore> core_;
 };
 
 template <class R>

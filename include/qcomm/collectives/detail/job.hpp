@@ -17,6 +17,7 @@ struct Job {
   Operation operation = Operation::copy;
   Signature signature{};
   Shape shape{};
+  Shape view_shape{};
   std::span<const T> input{};  ///< All that this rank may encode.
   std::span<T> output{};
   int contributors = 0;  ///< If not all ranks.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <qcomm/collectives/detail/driver.hpp>
 #include <qcomm/collectives/detail/workspace.hpp>
 #include <qcomm/reducers/detail/ports.hpp>
 #include <span>
@@ -47,15 +48,24 @@ class HostLink final : public Link {
  public:
   static constexpr bool can_sum = SummingTransport<T> && !B::is_device;
 
-  HostLink(T& transport, Workspace<Space>& work, Stats& stats)
+  HostLink(T& transport, Workspace<Space>& work, Stats& stats, Driver* driver)
       : Link{transport.rank(), transport.size(), stats},
         transport_{&transport},
         work_{&work},
+        driver_{driver},
         staged_{stages_through_host<Space>(transport)} {}
 
   std::byte* reserve(std::size_t bytes) override {
     if (staged_) work_->pinned.reserve(bytes);
     return work_->messages.reserve(bytes);
+  }
+
+  [[nodiscard]] bool prefers_sum([[maybe_unused]] std::size_t bytes) const override {
+    if constexpr (can_sum) {
+      return transport_->prefers_sum(bytes);
+    } else {
+      return false;
+    }
   }
 
  private:
@@ -65,24 +75,34 @@ class HostLink final : public Link {
       receives = expect(receives);
     }
     if (B::is_device && (!sends.empty() || !receives.empty())) fence();
-    transport_->post(sends, receives);
+    drive(driver_, [&] { transport_->post(sends, receives); });
   }
 
   void start_sum([[maybe_unused]] std::span<std::uint32_t> words) override {
-    if constexpr (can_sum) transport_->post_sum(words);
+    if constexpr (can_sum) drive(driver_, [&] { transport_->post_sum(words); });
   }
 
   void finish_oldest() override {
-    transport_->wait();
+    wait();
     if (staged_) deliver_oldest();
   }
 
   void exchange_on_host(std::span<const Send> sends, std::span<const Receive> receives) override {
-    transport_->post(sends, receives);
-    transport_->wait();
+    drive(driver_, [&] { transport_->post(sends, receives); });
+    wait();
   }
 
   void fence() override { B::fence(work_->space); }
+
+  void wait() {
+    await(driver_, [&](const Patience* patience) {
+      if constexpr (WaitsPatiently<T>) {
+        if (patience != nullptr) return transport_->wait_while(*patience);
+      }
+      if (patience == nullptr) transport_->wait();
+      return patience == nullptr;
+    });
+  }
 
   [[nodiscard]] std::span<std::byte> mirror(std::span<const std::byte> message) const {
     return {work_->pinned.data() + (message.data() - work_->messages.data()), message.size()};
@@ -124,6 +144,7 @@ class HostLink final : public Link {
 
   T* transport_;
   Workspace<Space>* work_;
+  Driver* driver_;
   bool staged_;
 };
 
@@ -136,19 +157,30 @@ class StreamLink final : public Link {
  public:
   static constexpr bool can_sum = SummingTransport<T>;
 
-  StreamLink(T& transport, Workspace<Space>& work, Stats& stats)
-      : Link{transport.rank(), transport.size(), stats}, transport_{&transport}, work_{&work} {}
+  StreamLink(T& transport, Workspace<Space>& work, Stats& stats, Driver* driver)
+      : Link{transport.rank(), transport.size(), stats},
+        transport_{&transport},
+        work_{&work},
+        driver_{driver} {}
 
   std::byte* reserve(std::size_t bytes) override { return work_->messages.reserve(bytes); }
   void clear_stream() override { complete(); }
 
+  [[nodiscard]] bool prefers_sum([[maybe_unused]] std::size_t bytes) const override {
+    if constexpr (can_sum) {
+      return transport_->prefers_sum(bytes);
+    } else {
+      return false;
+    }
+  }
+
  private:
   void start(std::span<const Send> sends, std::span<const Receive> receives) override {
-    transport_->post(work_->space, sends, receives);
+    drive(driver_, [&] { transport_->post(work_->space, sends, receives); });
   }
 
   void start_sum([[maybe_unused]] std::span<std::uint32_t> words) override {
-    if constexpr (can_sum) transport_->post_sum(work_->space, words);
+    if constexpr (can_sum) drive(driver_, [&] { transport_->post_sum(work_->space, words); });
   }
 
   void finish_oldest() override {}
@@ -187,10 +219,19 @@ class StreamLink final : public Link {
     }
   }
 
-  void fence() override { transport_->fence(work_->space); }
+  void fence() override {
+    await(driver_, [&](const Patience* patience) {
+      if constexpr (WaitsPatiently<T>) {
+        if (patience != nullptr) return transport_->fence_while(work_->space, *patience);
+      }
+      if (patience == nullptr) transport_->fence(work_->space);
+      return patience == nullptr;
+    });
+  }
 
   T* transport_;
   Workspace<Space>* work_;
+  Driver* driver_;
 };
 
 template <class T, class Space>

@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
-#include <qcomm/collectives/detail/agreement.hpp>
-#include <qcomm/collectives/detail/count_check.hpp>
+#include <qcomm/collectives/detail/call_memory.hpp>
 #include <qcomm/collectives/detail/links.hpp>
 #include <qcomm/core/detail/runtime.hpp>
 #include <qcomm/kernels/reach.hpp>
-#include <qcomm/reducers/detail/pipeline.hpp>
 #include <string>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 namespace qcomm::detail {
 
@@ -24,14 +21,6 @@ struct DefaultSpaceOf {
 template <StreamTransport T>
 struct DefaultSpaceOf<T> {
   using Type = typename T::execution_space;
-};
-
-/// All that a transport may still be reading or writing after a failure.
-struct CallMemory {
-  Agreement agreement;
-  Pipeline pipeline;
-  CountCheck counts;
-  std::vector<KokkosOwned<AnyWorkspace>> workspaces;
 };
 
 /// What any collective keeps between calls: its transport, its memory and its health.
@@ -60,6 +49,9 @@ class Session {
   /// The transport, and the backend of the latest call.
   [[nodiscard]] std::string describe() const { return describe_(transport_); }
 
+  using Describer = std::string (*)(const T&);
+  [[nodiscard]] Describer describer() const { return describe_; }
+
   /// Opens a call on `Space`.
   template <class Space>
   Workspace<Space>& enter() {
@@ -81,8 +73,11 @@ class Session {
 
   template <class Space>
   LinkFor<T, Space> link(Workspace<Space>& work) {
-    return {transport_, work, stats_};
+    return {transport_, work, stats_, driver_};
   }
+
+  /// Null while calls run on the caller's thread.
+  void set_driver(Driver* driver) { driver_ = driver; }
 
   /// This rank's bid for the size of a message, if it must hold `slots` of them.
   template <class Space>
@@ -146,7 +141,9 @@ class Session {
   }
 
   void fail(const char* reason) {
-    if constexpr (requires { transport_.abandon(); }) transport_.abandon();
+    if constexpr (requires { transport_.abandon(); }) {
+      drive(driver_, [&] { transport_.abandon(); });
+    }
     for (const auto& work : memory_->workspaces) work->settle();
     retire(std::move(memory_));
     failed_ = true;
@@ -156,7 +153,8 @@ class Session {
   T transport_;
   std::unique_ptr<CallMemory> memory_ = std::make_unique<CallMemory>();
   Stats stats_;
-  std::string (*describe_)(const T&) = &describe_on<HomeSpace>;
+  Driver* driver_ = nullptr;
+  Describer describe_ = &describe_on<HomeSpace>;
   std::string failure_;
   bool failed_ = false;
   bool closed_ = false;

@@ -37,7 +37,8 @@ struct Signature {
   std::int64_t slot = 0;
   std::uint64_t number = 0;
   std::optional<int> root{};
-  std::span<const std::size_t> counts{};  ///< By rank, if they were given.
+  std::span<const std::size_t> counts{};  ///< By rank if they were given, or by tensor.
+  std::uint64_t layouts = 0;              ///< A hash of the arrangements of several tensors.
 
   [[nodiscard]] std::uint64_t fingerprint() const {
     std::uint64_t hash = stack->hash;
@@ -49,6 +50,7 @@ struct Signature {
     for (const std::size_t part : counts) add(part);
     add(static_cast<std::uint64_t>(slot));
     add(number);
+    add(layouts);
     for (const std::size_t stride : arrangement.strides) add(stride);
     for (std::size_t d = 0; d < shape.dimensions(); ++d) add(shape.extent(d));
     return hash;
@@ -60,6 +62,7 @@ struct Signature {
       words +=
           text(" of ", count ? text(*count, " ") : "", type, " values", arrangement.describe());
     }
+    if (layouts != 0) words += text(" in layouts #", layouts % 1000);
     if (root) words += text(" from rank ", *root);
     if (shape.dimensions() != 0) words += text(" shaped ", detail::describe(shape));
     if (slot != 0) words += text(" in slot ", slot);

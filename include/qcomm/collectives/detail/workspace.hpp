@@ -6,6 +6,7 @@
 #include <qcomm/kernels/arithmetic_probe.hpp>
 #include <qcomm/kernels/backend.hpp>
 #include <qcomm/kernels/scratch.hpp>
+#include <qcomm/kernels/workbench.hpp>
 #include <qcomm/reducers/detail/plan.hpp>
 #include <span>
 #include <thread>
@@ -43,7 +44,7 @@ class Workspace final : public AnyWorkspace {
 
   [[nodiscard]] std::size_t bytes() const override {
     return messages.size() + codec.size() + decoded.size() + control.size() + pinned.size() +
-           sources_.size();
+           sources_.size() + bench.bytes();
   }
 
   void settle() noexcept override {
@@ -88,6 +89,7 @@ class Workspace final : public AnyWorkspace {
   Scratch<typename B::Memory> decoded{"qcomm::decoded"};
   Scratch<typename B::Memory> control{"qcomm::control"};
   Scratch<typename B::PinnedMemory> pinned{"qcomm::pinned"};
+  Workbench<Space> bench{space};  ///< For staged compressors.
 
   // For staging: the batch being posted, and the receives in flight with each batch's count.
   std::vector<Send> sends;

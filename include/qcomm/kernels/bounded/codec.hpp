@@ -74,9 +74,11 @@ class BoundedCodec {
               std::span<T> values) const {
     if (values.empty() && bytes.empty()) return;
     if (bytes.size() < size_entry(boxes(values.size()).count()) + overrun) throw damage();
+    const bool mean = call_.operation == Operation::mean;
+    const double gain = mean ? static_cast<double>(call_.ranks) / piece.contributors : 1;
     const std::size_t end =
         in_batches(space, values.size(), piece.scratch, [&](const Batch<T>& batch) {
-          const DecodeBoxes<T> kernel{batch, bytes.data(), bytes.size(), values.data()};
+          const DecodeBoxes<T> kernel{batch, bytes.data(), bytes.size(), values.data(), gain};
           launch_teams(space, kernel, batch.tiles);
         });
     if (end + overrun != bytes.size()) throw damage();

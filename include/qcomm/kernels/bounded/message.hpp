@@ -119,13 +119,16 @@ struct DecodeBoxes {
   const std::byte* message;
   std::size_t size;
   T* values;
+  double gain;  ///< A mean's step is divided by all ranks, and a partial one has fewer.
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, int index) const {
     const std::size_t tile = batch.tile(index);
     const ByteReader bytes = find_tile(team, message, size, batch.first, batch.start, tile);
     Grid<T> grid;
-    if (!read_grid(message, grid) ||
+    const bool has_grid = read_grid(message, grid);
+    grid.step *= gain;
+    if (!has_grid ||
         !read_box(team, batch.scratch[index], bytes, grid, batch.boxes[tile], values)) {
       return batch.report_damage(team);
     }

@@ -56,7 +56,7 @@ struct FindHeats {
   int count = 0;
   const T* given = nullptr;
   Sketch sketch{};
-  double per_batch = 0;  ///< From a count to a frequency.
+  double batches = 1;  ///< That the sketch has counted.
   int hottest = 0;
   std::uint8_t* heats = nullptr;
   std::uint64_t* bad_row = nullptr;  ///< One more than a row whose given frequency is unusable.
@@ -68,7 +68,7 @@ struct FindHeats {
     team.tasks(count, [&](int i) QCOMM_LAMBDA {
       const std::uint64_t id = ids == nullptr ? static_cast<std::uint64_t>(i) : ids[i];
       const double frequency =
-          given != nullptr ? given[id] : static_cast<double>(sketch.count(id)) * per_batch;
+          given != nullptr ? given[id] : static_cast<double>(sketch.count(id)) / batches;
       const bool usable = frequency >= 0;
       if (!usable) Kokkos::atomic_fetch_max(bad_row, id + 1);
       const auto whole = static_cast<std::uint64_t>(usable ? lesser(frequency, 0x1p63) : 0);

@@ -74,12 +74,16 @@ class RowEncoder {
     return mean;
   }
 
-  /// After `mean_bound`. A table of large values would dominate the error while it takes few of the
-  /// bytes, so no bound stays above the mean of all, as far as four more bits allow.
-  void tighten_to(const MeanBound& mean) {
+  /// After `mean_bound`. A small table of large values would make most of the error for few of the
+  /// bytes, so its bound falls towards the mean of all. That may cost it four bits a value, and the
+  /// call a quarter of a bit. A table has about `copies` blocks in all.
+  void tighten_to(const MeanBound& mean, std::size_t copies) {
     if (mean.values == 0) return;
-    for (BlockHeader& header : headers_.host) {
-      header.bound = std::clamp(mean.value(), header.bound / 16, header.bound);
+    for (std::size_t b = 0; b < blocks_.size(); ++b) {
+      const std::uint64_t bits =
+          mean.values / greater<std::size_t>(4 * copies * extents(b).size(), 1);
+      double& bound = headers_.host[b].bound;
+      bound = std::clamp(mean.value(), bound / (1 << lesser<std::uint64_t>(bits, 4)), bound);
     }
     headers_ = bench_->share(headers_.host);
   }

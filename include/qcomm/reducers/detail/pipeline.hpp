@@ -78,7 +78,7 @@ class Pipeline {
       return placed;
     };
     const std::size_t forwarding = route.source_count > 0 ? 1 : 0;
-    return {ring(route.up - route.first_arrival, route.inputs()), ring(route.merges ? 1 : 0, 1),
+    return {ring(route.up - route.first_arrival, route.inputs), ring(route.merges ? 1 : 0, 1),
             ring(plan.owns(route) || !route.spreads ? 0 : 1 + forwarding, 1)};
   }
 
@@ -143,7 +143,7 @@ class Pipeline {
         at_stage(shard, route.up,
                  [&](std::size_t chunk, Range range) { merge(route, rings, chunk, range); });
       }
-      for (std::size_t s = 0; s < route.inputs(); ++s) {
+      for (std::size_t s = 0; s < route.inputs; ++s) {
         const std::size_t source = route.first_source + s;
         at_stage(shard, plan.source_stages[source], [&](std::size_t chunk, Range range) {
           expect(plan.sources[source].rank, rings.inbox.slot(chunk) + s, range);

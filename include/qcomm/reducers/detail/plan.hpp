@@ -18,10 +18,8 @@ struct Route {
   std::size_t up = 0;             ///< The stage at which this rank merges and sends.
   std::size_t down = 0;           ///< The stage at which it has the sealed message.
   bool merges = true;             ///< Whether it encodes.
-  bool collects = true;           ///< Whether its sources send to it.
+  std::size_t inputs = 0;         ///< How many of its sources, from the first, send to it.
   bool spreads = true;            ///< Whether the sealed message comes back down.
-
-  [[nodiscard]] std::size_t inputs() const { return collects ? source_count : 0; }
 };
 
 /// Which halves of a reducer's trees a collective uses.
@@ -38,7 +36,7 @@ struct Plan {
 
   explicit Plan(int own_rank) : rank{own_rank} {}
 
-  template <Reducer R>
+  template <Schedule R>
   Plan(const R& reducer, int own_rank, int ranks, int shards, Flow flow = Flow::up_and_down)
       : rank{own_rank} {
     if (shards < 1) {
@@ -64,7 +62,7 @@ struct Plan {
                 .up = merged_at,
                 .down = (up ? height : 0) + static_cast<std::size_t>(tree.hops_from_owner(rank)),
                 .merges = up || tree.owner() == rank,
-                .collects = up,
+                .inputs = up ? node.sources.size() : 0,
                 .spreads = flow != Flow::up};
     for (const Source& source : node.sources) {
       sources.push_back(source);
@@ -78,7 +76,7 @@ struct Plan {
 };
 
 /// A tree for each rank, which that rank owns.
-template <Reducer R>
+template <Schedule R>
 Plan plan_by_owner(const R& reducer, int rank, int ranks, Flow flow) {
   Plan plan{reducer, rank, ranks, ranks, flow};
   std::vector<bool> taken(plan.routes.size());
@@ -93,7 +91,7 @@ Plan plan_by_owner(const R& reducer, int rank, int ranks, Flow flow) {
 }
 
 /// The way down from `root`.
-template <Reducer R>
+template <Schedule R>
 Plan plan_from_root(const R& reducer, int rank, int ranks, int root) {
   for (int step = 0; step < ranks; ++step) {
     const ShardTree tree{reducer, {(root + step) % ranks, ranks, ranks}};

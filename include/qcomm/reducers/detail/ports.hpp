@@ -106,6 +106,9 @@ class Link {
     fence();
   }
 
+  /// Whether the transport's own allreduce should add so many bytes of codes.
+  [[nodiscard]] virtual bool prefers_sum(std::size_t /*bytes*/) const { return false; }
+
   /// For a codec that will wait for its own kernels, with no timeout: none may be behind a message.
   virtual void clear_stream() {}
 

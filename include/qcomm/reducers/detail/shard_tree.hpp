@@ -23,7 +23,7 @@ class ShardTree {
     std::vector<Source> sources;
   };
 
-  template <Reducer R>
+  template <Schedule R>
   ShardTree(const R& reducer, Shard shard) : nodes_(static_cast<std::size_t>(shard.ranks)) {
     for (int rank = 0; rank < shard.ranks; ++rank) at(rank).parent = reducer.parent(shard, rank);
     if (!link() || !measure()) {

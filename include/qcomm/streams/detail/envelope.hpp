@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <qcomm/core/compressor.hpp>
 #include <qcomm/core/detail/arithmetic.hpp>
-#include <qcomm/kernels/varint.hpp>
+#include <qcomm/kernels/checksum.hpp>
 #include <qcomm/streams/stream_info.hpp>
 #include <span>
 #include <string_view>
@@ -18,7 +18,6 @@ namespace qcomm::detail {
 
 inline constexpr int stream_version = 1;
 inline constexpr std::string_view stream_magic = "QCMP";
-inline constexpr std::size_t checksum_bytes = 8;
 
 /// The layout of a stream's values, if they had several dimensions.
 enum class Order : std::uint8_t { unknown, row_major, other };
@@ -29,21 +28,6 @@ struct Envelope {
   std::span<const std::byte> summary{};
   std::span<const std::byte> message{};
 };
-
-/// Each word is scrambled one to one and then added, so any change within one word always shows.
-inline std::uint64_t checksum(std::span<const std::byte> bytes) {
-  std::uint64_t sum = scramble(bytes.size());
-  std::uint64_t key = 0;
-  const auto add = [&](std::uint64_t word) {
-    sum += scramble(word + (key += 0x9e3779b97f4a7c15U));
-  };
-  std::size_t at = 0;
-  for (; at + 8 <= bytes.size(); at += 8) add(read_as<std::uint64_t>(&bytes[at]));
-  std::array<std::byte, 8> last{};
-  std::copy(bytes.begin() + static_cast<std::ptrdiff_t>(at), bytes.end(), last.begin());
-  add(read_as<std::uint64_t>(last.data()));
-  return sum;
-}
 
 inline std::size_t max_header_bytes(std::size_t description, std::size_t summary) {
   return stream_magic.size() + 2 + sizeof(double) + 5 * longest_varint + description + summary;
@@ -72,35 +56,8 @@ inline std::vector<std::byte> write_header(const Envelope& envelope) {
   return header;
 }
 
-/// The last bytes of `stream` become the checksum of the others.
-inline void write_checksum(std::span<std::byte> stream) {
-  const std::size_t size = stream.size() - checksum_bytes;
-  write_as(&stream[size], checksum(stream.first(size)));
-}
-
-/// Returns what lies between the version and the checksum.
-inline ByteReader verify(std::span<const std::byte> stream) {
-  constexpr std::size_t start = stream_magic.size() + 1;
-  if (stream.size() < start + checksum_bytes) {
-    throw DamagedStream(text("the stream is cut short: it has only ", stream.size(), " bytes"));
-  }
-  if (!std::ranges::equal(stream.first(stream_magic.size()),
-                          std::as_bytes(std::span{stream_magic}))) {
-    throw DamagedStream("these bytes are not a qcomm stream");
-  }
-  if (const auto version = static_cast<int>(stream[start - 1]); version != stream_version) {
-    throw DamagedStream(text("the stream has version ", version, ", and this qcomm reads version ",
-                             stream_version, ": it is from a newer release, or damaged"));
-  }
-  const std::size_t size = stream.size() - checksum_bytes;
-  if (read_as<std::uint64_t>(&stream[size]) != checksum(stream.first(size))) {
-    throw DamagedStream("the stream is damaged or cut short: its checksum does not match");
-  }
-  return {&stream[start], size - start};
-}
-
 inline Envelope open_envelope(std::span<const std::byte> stream) {
-  ByteReader bytes = verify(stream);
+  ByteReader bytes = unseal(stream, "stream", stream_magic, stream_version);
   const int flags = bytes.read<std::uint8_t>();
   const int dimensions = flags & 3;
   std::array<std::size_t, 3> extents{1, 1, 1};

@@ -7,15 +7,12 @@
 #include <qcomm/kernels/reach.hpp>
 #include <qcomm/kernels/scratch.hpp>
 #include <qcomm/streams/detail/envelope.hpp>
+#include <qcomm/streams/detail/stream_stage.hpp>
 #include <span>
 #include <string_view>
 #include <vector>
 
 namespace qcomm::detail {
-
-inline Call stream_call(const Shape& shape) {
-  return {.operation = Operation::copy, .shape = shape};
-}
 
 /// A compressor's codec for a stream, from the bytes of its summary; without them, from an empty
 /// one.
@@ -31,12 +28,13 @@ auto stream_codec(const C& compressor, const Shape& shape, std::span<const std::
 }
 
 template <class C, class T>
-constexpr bool is_self_contained =
-    requires { requires decltype(stream_codec<T>(std::declval<const C&>(), {}))::self_contained; };
+concept SelfContained = !StagedCompressor<C> && requires {
+  requires decltype(stream_codec<T>(std::declval<const C&>(), {}))::self_contained;
+};
 
 template <class C, class T>
 constexpr std::size_t stored_summary_bytes() {
-  if constexpr (SummarizingCompressor<C, T> && !is_self_contained<C, T>) {
+  if constexpr (SummarizingCompressor<C, T> && !SelfContained<C, T>) {
     return sizeof(typename C::Summary);
   } else {
     return 0;
@@ -103,20 +101,43 @@ class StreamCoder {
                                  ", but the View lies in memory as ", describe(input.shape),
                                  "; leave the shape out"));
     }
-    const std::span<const T> values = input.values;
-    if (shape.dimensions() == 0)
-      shape = input.shape.dimensions() != 0 ? input.shape : Shape{values.size()};
+    if (shape.dimensions() == 0) {
+      shape = input.shape.dimensions() != 0 ? input.shape : Shape{input.values.size()};
+    }
+    const Order order = order_of(input, shape);
+    through_stages<T>(*compressor_, bench_, shape, input.values, {},
+                      [&](const auto& last, std::span<const T> values) {
+                        encode(last, values, shape, order, room_for);
+                      });
+  }
+
+  void decompress(std::span<const std::byte> stream, const Buffer<T>& output) {
+    begin(output, {});
+    const Envelope envelope = open_envelope(stream);
+    check_compressor(envelope.info.compressor);
+    check_output(envelope, output);
+    through_stages<T>(*compressor_, bench_, envelope.info.shape, {}, output.values,
+                      [&](const auto& last, std::span<const T> /*input*/) {
+                        decode(last, envelope, output.values);
+                      });
+    B::fence(*space_);
+  }
+
+ private:
+  template <class Last, class RoomFor>
+  void encode(const Last& last, std::span<const T> values, const Shape& shape, Order order,
+              const RoomFor& room_for) {
     std::array<std::byte, max_summary_bytes> summary{};
-    if constexpr (SummarizingCompressor<C, T>) {
-      const auto found = compressor_->summarize(*space_, values, scratch(max_summary_bytes));
+    if constexpr (SummarizingCompressor<Last, T>) {
+      const auto found = last.summarize(*space_, values, scratch(max_summary_bytes));
       std::memcpy(summary.data(), &found, sizeof found);
     }
-    const auto codec = stream_codec<T>(*compressor_, shape, summary);
-    const std::vector<std::byte> header =
-        write_header({.info = {stream_version, compressor_->describe(), element_type<T>,
-                               values.size(), shape, bound_of(codec)},
-                      .order = order_of(input, shape),
-                      .summary = std::span{summary}.first(stored_summary_bytes<C, T>())});
+    const auto codec = stream_codec<T>(last, shape, summary);
+    const std::vector<std::byte> header = write_header(
+        {.info = {stream_version, compressor_->describe(), element_type<T>, values.size(), shape,
+                  StagedCompressor<C> ? std::nullopt : bound_of(codec)},
+         .order = order,
+         .summary = std::span{summary}.first(stored_summary_bytes<Last, T>())});
 
     std::size_t size = 0;
     if (!values.empty()) {
@@ -134,31 +155,27 @@ class StreamCoder {
     write_checksum(stream);
   }
 
-  void decompress(std::span<const std::byte> stream, const Buffer<T>& output) {
-    begin(output, {});
-    const Envelope envelope = open_envelope(stream);
-    check_compressor(envelope.info.compressor);
-    check_output(envelope, output);
+  template <class Last>
+  void decode(const Last& last, const Envelope& envelope, std::span<T> values) {
     const std::size_t count = envelope.info.count;
     std::span<const std::byte> message = envelope.message;
-    if (envelope.summary.size() != stored_summary_bytes<C, T>())
+    if (envelope.summary.size() != stored_summary_bytes<Last, T>())
       throw DamagedStream("the stream's header is damaged");
-    const auto codec = stream_codec<T>(*compressor_, envelope.info.shape, envelope.summary);
+    const auto codec = stream_codec<T>(last, envelope.info.shape, envelope.summary);
     const std::size_t most = count == 0 ? 0 : codec.max_bytes(count);
     if (FixedRateCodec<decltype(codec)> ? message.size() != most : message.size() > most) {
       throw DamagedStream(
           text("the stream is damaged: ", count, " values cannot take ", message.size(), " bytes"));
     }
     if (count == 0) return;
-    if (B::is_device || !is_self_contained<C, T>) {  // The copy is aligned, as codecs may expect.
+    if (B::is_device || !SelfContained<Last, T>) {  // The copy is aligned, as codecs may expect.
       B::copy(*space_, message_.reserve(message.size()), message.data(), message.size());
       message = {message_.data(), message.size()};
     }
-    codec.decode(*space_, piece_for(codec, count), message, output.values);
+    codec.decode(*space_, piece_for(codec, count), message, values);
     B::fence(*space_);
   }
 
- private:
   template <class V>
   void begin(const Buffer<V>& buffer, const Shape& shape) {
     validate(*compressor_, stream_call(shape));
@@ -173,7 +190,7 @@ class StreamCoder {
     const auto name = [](std::string_view description) {
       return description.substr(0, description.find('('));
     };
-    if (is_self_contained<C, T> ? name(stored) != name(given) : stored != given) {
+    if (SelfContained<C, T> ? name(stored) != name(given) : stored != given) {
       throw InvalidArgument(text("the stream was made by ", stored.substr(0, 200), ", and ", given,
                                  " cannot decode it"));
     }
@@ -189,6 +206,7 @@ class StreamCoder {
   const StandardFloatEnvironment environment_;
   const C* compressor_;
   const Space* space_;
+  Workbench<Space> bench_{*space_};
   Scratch<typename B::Memory> scratch_{"qcomm::codec"};
   Scratch<typename B::Memory> message_{"qcomm::messages"};
 };
@@ -212,23 +230,6 @@ void with_stream_coder(const C& compressor, X& values, const Instance& instance,
       StreamCoder<C, ValueOf<X>, Space> coder{compressor, space};
       work(coder, BufferTraits<X>::open(values));
     }
-  }
-}
-
-/// The bytes of a vector, span or host View of any one-byte type.
-template <class X>
-auto host_bytes(X& bytes) {
-  using Value = typename BufferTraits<X>::Value;
-  static_assert(
-      sizeof(Value) == 1 &&
-          Backend<Kokkos::DefaultHostExecutionSpace>::reaches<typename BufferTraits<X>::Memory>,
-      "A stream is a vector, span or Kokkos::View of bytes in host memory.");
-  const auto buffer = BufferTraits<X>::open(bytes);
-  check_buffer(buffer);
-  if constexpr (std::is_const_v<Value>) {
-    return std::as_bytes(buffer.values);
-  } else {
-    return std::as_writable_bytes(buffer.values);
   }
 }
 

@@ -60,8 +60,14 @@ class MpiChannel {
     MPI_Comm host = MPI_COMM_NULL;
     check_mpi(MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
               "MPI_Comm_split_type");
+    int lowest = rank_;
+    check_mpi(MPI_Bcast(&lowest, 1, MPI_INT, 0, host), "MPI_Bcast");
     MPI_Comm_size(host, &ranks_on_host_);
     MPI_Comm_free(&host);
+    hosts_.resize(static_cast<std::size_t>(size_));
+    check_mpi(MPI_Allgather(&lowest, 1, MPI_INT, hosts_.data(), 1, MPI_INT, comm_),
+              "MPI_Allgather");
+    MPI_Query_thread(&thread_level_);
   }
 
   MpiChannel(const MpiChannel&) = delete;
@@ -75,6 +81,8 @@ class MpiChannel {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool is_one_host() const { return ranks_on_host_ == size_; }
+  [[nodiscard]] std::span<const int> hosts() const { return hosts_; }
+  [[nodiscard]] bool allows_any_thread() const { return thread_level_ == MPI_THREAD_MULTIPLE; }
 
   void post(std::span<const Send> sends, std::span<const Receive> receives) {
     check_usable();
@@ -101,14 +109,18 @@ class MpiChannel {
     batch_sizes_.push_back(1);
   }
 
-  void wait(Seconds timeout) {
+  bool wait(Seconds timeout, const Patience* patience) {
     check_usable();
     if (batch_sizes_.empty()) throw InvalidArgument("MpiTransport: nothing to wait for");
     const auto first = pending_.begin();
     const auto last = first + static_cast<std::ptrdiff_t>(batch_sizes_.front());
-    for (auto transfer = first; transfer != last; ++transfer) await(*transfer, timeout);
+    for (auto transfer = first; transfer != last; ++transfer) {
+      if (transfer->request != MPI_REQUEST_NULL && !await(*transfer, timeout, patience))
+        return false;
+    }
     pending_.erase(first, last);
     batch_sizes_.erase(batch_sizes_.begin());
+    return true;
   }
 
   /// MPI can cancel only receives, and may not free the request of a collective.
@@ -150,9 +162,10 @@ class MpiChannel {
     return &pending_.back().request;
   }
 
-  void await(Transfer& transfer, Seconds timeout) const {
+  bool await(Transfer& transfer, Seconds timeout, const Patience* patience) const {
     using Clock = std::chrono::steady_clock;
-    constexpr unsigned polls_between_looks = 64;
+    // Some MPIs look at their sockets only every few polls.
+    const unsigned polls_between_looks = patience == nullptr ? 64 : 16;
     Clock::time_point start{};
     MPI_Status status{};
     for (std::uint64_t polls = 1;; ++polls) {
@@ -165,9 +178,18 @@ class MpiChannel {
         throw timed_out(rank_, timeout,
                         transfer.peer == none ? "MPI's allreduce" : text("rank ", transfer.peer));
       }
-      std::this_thread::yield();  // The peer may need this core.
+      if (patience == nullptr) {
+        std::this_thread::yield();  // The peer may need this core.
+      } else if (!(*patience)()) {
+        return false;
+      }
+      check_usable();
     }
-    if (transfer.expected == none) return;
+    if (transfer.expected != none) check_size(transfer, status);
+    return true;
+  }
+
+  void check_size(const Transfer& transfer, const MPI_Status& status) const {
     int received = 0;
     MPI_Get_count(&status, MPI_BYTE, &received);
     if (transfer.size != nullptr) {
@@ -182,7 +204,9 @@ class MpiChannel {
   int rank_ = 0;
   int size_ = 0;
   int ranks_on_host_ = 0;
+  int thread_level_ = MPI_THREAD_SINGLE;
   bool failed_ = false;
+  std::vector<int> hosts_;
   std::vector<Transfer> pending_;
   std::vector<std::size_t> batch_sizes_;
 };

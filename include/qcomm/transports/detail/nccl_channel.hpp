@@ -111,15 +111,18 @@ class NcclChannel {
 
   /// Polls, since a fence would hang for good on an error or a silent peer.
   template <class IsIdle>
-  void finish(const IsIdle& is_idle) {
+  bool finish(const IsIdle& is_idle, const Patience* patience = nullptr) {
     check_usable();
+    bool done = false;
     guarded([&] {
       await([&] {
         const bool idle = is_idle();  // Asked first: an error can be what ended the kernels.
-        return is_ready(comm()) && idle;
+        done = is_ready(comm()) && idle;
+        return done || (patience != nullptr && !(*patience)());
       });
     });
-    awaited_.clear();
+    if (done) awaited_.clear();
+    return done;
   }
 
   /// Aborting also ends kernels that are stuck on the stream.

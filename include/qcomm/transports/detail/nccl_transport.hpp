@@ -84,6 +84,12 @@ class BasicNcclTransport {
     channel_->finish([&] { return Access::is_idle(space); });
   }
 
+  bool fence_while(const Space& space, const Patience& patience) {
+    return channel_->finish([&] { return Access::is_idle(space); }, &patience);
+  }
+
+  [[nodiscard]] bool allows_any_thread() const { return true; }
+
   void abandon() { channel_->abandon(); }
 
  private:

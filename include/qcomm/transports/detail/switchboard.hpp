@@ -21,9 +21,13 @@ namespace qcomm::detail {
 class Switchboard {
  public:
   explicit Switchboard(int ranks)
-      : ports_(static_cast<std::size_t>(ranks)), channels_(ports_.size() * ports_.size()) {}
+      : ports_(static_cast<std::size_t>(ranks)),
+        channels_(ports_.size() * ports_.size()),
+        hosts_(ports_.size()) {}
 
   [[nodiscard]] int size() const { return static_cast<int>(ports_.size()); }
+
+  [[nodiscard]] std::span<const int> hosts() const { return hosts_; }
 
   void post(int rank, std::span<const Send> sends, std::span<const Receive> receives) {
     Port& self = port(rank);
@@ -55,16 +59,19 @@ class Switchboard {
     }
   }
 
-  void wait(int rank, Seconds timeout) {
+  bool wait(int rank, Seconds timeout, const Patience* patience) {
     Port& self = port(rank);
     std::unique_lock lock{mutex_};
     if (self.batch_sizes.empty()) throw InvalidArgument("ThreadTransport: nothing to wait for");
     const auto first = self.posted.begin();
     const auto last = first + static_cast<std::ptrdiff_t>(self.batch_sizes.front());
-    for (auto transfer = first; transfer != last; ++transfer) await(lock, **transfer, timeout);
+    for (auto transfer = first; transfer != last; ++transfer) {
+      if (!await(lock, **transfer, timeout, patience)) return false;
+    }
     self.spare.insert(self.spare.end(), first, last);
     self.posted.erase(first, last);
     self.batch_sizes.erase(self.batch_sizes.begin());
+    return true;
   }
 
   /// Tells the peers that this rank will post no more, so that they need not wait for a timeout.
@@ -133,7 +140,8 @@ class Switchboard {
     if (port(transfer.rank).awaited == &transfer) port(transfer.rank).wake.notify_one();
   }
 
-  void await(std::unique_lock<std::mutex>& lock, const Transfer& transfer, Seconds timeout) {
+  bool await(std::unique_lock<std::mutex>& lock, const Transfer& transfer, Seconds timeout,
+             const Patience* patience) {
     using Clock = std::chrono::steady_clock;
     Port& self = port(transfer.rank);
     self.awaited = &transfer;
@@ -145,17 +153,26 @@ class Switchboard {
       }
       const Seconds left = timeout - (Clock::now() - start);
       if (left.count() <= 0) throw timed_out(transfer.rank, timeout, text("rank ", transfer.peer));
-      self.wake.wait_for(lock, std::min<Seconds>(left, std::chrono::hours{1}));
+      if (patience != nullptr) {
+        lock.unlock();
+        const bool goes_on = (*patience)();
+        lock.lock();
+        if (!goes_on) return false;
+        if (transfer.done) break;
+      }
+      self.wake.wait_for(lock, std::min(left, Seconds{patience == nullptr ? 3600 : 0.01}));
     }
     if (transfer.size != transfer.peer_size) {
       throw TransportError(text("a message has ", transfer.size, " bytes on rank ", transfer.rank,
                                 " and ", transfer.peer_size, " on rank ", transfer.peer));
     }
+    return true;
   }
 
   std::mutex mutex_;
   std::vector<Port> ports_;
   std::vector<Channel> channels_;
+  std::vector<int> hosts_;
 };
 
 }  // namespace qcomm::detail

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/collectives/detail/embedding/table_set.hpp>
-#include <qcomm/collectives/detail/job.hpp>
 #include <qcomm/collectives/detail/workspace.hpp>
 
 namespace qcomm::detail {
@@ -50,9 +50,6 @@ class ArgumentCheck {
         tables_->has_ids(table_) ? tables_->rows(table_) : lookup.weights.values.size() / width();
     rows("weights", lookup.weights, count);
     if (!lookup.frequencies.values.empty()) sized("frequencies", lookup.frequencies, count, 1);
-    if (overlap<T>(lookup.weights.values, lookup.output.values)) {
-      throw tables_->fault(table_, "the weights and the output overlap");
-    }
   }
 
   template <class T>
@@ -62,6 +59,10 @@ class ArgumentCheck {
     if (slice.values.size() != count * each) {
       throw tables_->fault(table_, "the buffer of ", name, " has ", slice.values.size(),
                            " values, but ", count, " rows of ", each, " take ", count * each);
+    }
+    if (slice.columns != 0 && slice.columns != each) {
+      throw tables_->fault(table_, "the View of ", name, " has ", slice.columns, " columns; use ",
+                           each);
     }
   }
 
@@ -78,6 +79,41 @@ class ArgumentCheck {
   std::size_t table_;
   Workspace<Space>* work_;
 };
+
+/// What a call writes must not overlap anything else that it writes, or any weights.
+template <class T, class Space>
+void check_overlaps(Workbench<Space>& bench, const TableSet& tables,
+                    std::span<const Lookup<T, Space>> lookups) {
+  struct Extent {
+    std::uintptr_t first = 0;
+    std::uintptr_t end = 0;
+    std::size_t table = 0;
+    bool is_written = false;
+  };
+  const auto ranges = bench.template list<Extent>(3 * lookups.size());
+  std::size_t count = 0;
+  const auto add = [&](std::span<const T> values, std::size_t t, bool is_written) {
+    const auto first = reinterpret_cast<std::uintptr_t>(values.data());
+    if (!values.empty()) ranges[count++] = {first, first + values.size_bytes(), t, is_written};
+  };
+  for (std::size_t t = 0; t < lookups.size(); ++t) {
+    add(lookups[t].output.values, t, true);
+    add(lookups[t].bounds.values, t, true);
+    if (tables.is_own(t)) add(lookups[t].weights.values, t, false);
+  }
+  std::ranges::sort(ranges.first(count), {}, &Extent::first);
+  Extent furthest;
+  Extent furthest_written;
+  for (const Extent& range : ranges.first(count)) {
+    const Extent& rival = range.is_written ? furthest : furthest_written;
+    if (range.first < rival.end) {
+      throw tables.fault(range.table, "one of its buffers and one of ", tables.name(rival.table),
+                         " overlap");
+    }
+    if (range.end > furthest.end) furthest = range;
+    if (range.is_written) furthest_written = range;
+  }
+}
 
 inline void check_one_for_each_table(const TableSet& tables, std::size_t count, const char* what) {
   if (count != tables.size()) {

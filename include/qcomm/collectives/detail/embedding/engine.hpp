@@ -17,6 +17,8 @@ class AnyEngine {
 
   [[nodiscard]] virtual const void* kind() const = 0;
   [[nodiscard]] virtual std::size_t bytes() const = 0;
+  [[nodiscard]] virtual std::vector<Bytes> save() const = 0;
+  virtual void load(std::span<const Bytes> arrays) = 0;
 };
 
 /// The memory of an `EmbeddingExchange`, for the element type and the space of its first call.
@@ -53,6 +55,9 @@ class Engine final : public AnyEngine {
       total += batch.forward.bytes() + batch.backward.bytes();
     return total;
   }
+
+  [[nodiscard]] std::vector<Bytes> save() const override { return history_.save(space_); }
+  void load(std::span<const Bytes> arrays) override { history_.load(space_, arrays); }
 
   [[nodiscard]] History<Space>& history() { return history_; }
 

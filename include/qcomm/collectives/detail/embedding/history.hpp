@@ -4,10 +4,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/collectives/detail/embedding/table_set.hpp>
+#include <qcomm/collectives/detail/saved_state.hpp>
 #include <qcomm/compressors/frequency_aware.hpp>
 #include <vector>
 
 namespace qcomm::detail {
+
+/// Whether these could be what a `History` saved.
+inline bool fits_history(std::span<const Bytes> arrays, const TableSet& tables,
+                         std::size_t counters) {
+  std::size_t total = 0;
+  for (const std::size_t t : tables.own()) total += std::min(tables.rows(t), counters);
+  return arrays.empty() ||
+         (arrays.size() == 2 && arrays[0].size() == total * sizeof(std::uint64_t) &&
+          arrays[1].size() == tables.size() * sizeof(double));
+}
 
 /// How often the rows of this rank's tables have been looked up.
 template <class Space>
@@ -33,7 +44,28 @@ class History {
   /// One rank's batch has been counted.
   void add_batch(std::size_t t) { ++batches_[t]; }
 
-  [[nodiscard]] double per_batch(std::size_t t) const { return 1 / std::max(batches_[t], 1.0); }
+  [[nodiscard]] double batches(std::size_t t) const { return std::max(batches_[t], 1.0); }
+
+  /// The counters of all tables, and each table's count of batches.
+  [[nodiscard]] std::vector<Bytes> save(const Space& space) const {
+    const auto batches = std::as_bytes(std::span{batches_});
+    std::vector<Bytes> arrays{Bytes(memory_.size()), Bytes(batches.begin(), batches.end())};
+    Backend<Space>::copy(space, arrays[0].data(), memory_.data(), memory_.size());
+    Backend<Space>::fence(space);
+    return arrays;
+  }
+
+  /// Without arrays, it forgets.
+  void load(const Space& space, std::span<const Bytes> arrays) {
+    std::ranges::fill(batches_, 0);
+    if (arrays.empty()) {
+      if (memory_.size() != 0) Backend<Space>::clear(space, memory_.data(), memory_.size());
+    } else {
+      Backend<Space>::copy(space, memory_.data(), arrays[0].data(), memory_.size());
+      std::ranges::copy(arrays[1], std::as_writable_bytes(std::span{batches_}).begin());
+    }
+    Backend<Space>::fence(space);
+  }
 
   void halve(Workbench<Space>& bench) {
     bench.run(sketches_.size(), [&](std::size_t t) { return HalveCounts{sketches_[t]}; });

@@ -188,7 +188,7 @@ class Owner {
                           .count = static_cast<int>(served.rows),
                           .given = given.empty() ? nullptr : given.data(),
                           .sketch = history.sketch(t),
-                          .per_batch = history.per_batch(t),
+                          .batches = history.batches(t),
                           .hottest = step.hottest,
                           .heats = served.heats,
                           .bad_row = bad_rows.device + t};

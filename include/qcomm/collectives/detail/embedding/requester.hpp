@@ -30,6 +30,7 @@ class Requester {
           static_cast<std::uint32_t>(ArgumentCheck{*tables_, t, work}.lookup(lookups[t]));
       run = runs[t] = tables_->key_run(t, run, lookups[t].ids.values.size);
     }
+    check_overlaps(bench, *tables_, lookups);
     group_ids(bench, lookups, runs, run.first + run.count);
 
     const auto streams = bench.template list<WordStream>(lookups.size());
@@ -97,7 +98,8 @@ class Requester {
     for (std::size_t b = 0; b < remote.size(); ++b) {
       const std::size_t t = remote[b];
       blocks[b] = {.rows = {sums[t], nullptr, distinct(t)},
-                   .heats = uses_[t].arrived.heats,
+                   // Without ids nothing was added, so a hot row would pay at each use.
+                   .heats = tables_->has_ids(t) ? uses_[t].arrived.heats : nullptr,
                    .random = step.random.fork(t)};
       labels[b] = {t, {batch(t), tables_->width(t)}};
     }

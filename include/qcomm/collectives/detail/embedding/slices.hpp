@@ -34,9 +34,11 @@ struct Slice {
     const auto buffer = open_in<Space>(x);
     values = buffer.values;
     is_row_major = buffer.arrangement.is_row_major();
+    if (buffer.shape.dimensions() == 2) columns = buffer.shape.extent(1);
   }
 
   std::span<T> values;
+  std::size_t columns = 0;  ///< Of a View with two dimensions.
   bool is_row_major = true;
 };
 

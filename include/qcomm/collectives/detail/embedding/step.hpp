@@ -61,8 +61,8 @@ class Shipment {
   [[nodiscard]] Workbench<Space>& bench() const { return *bench_; }
   [[nodiscard]] MeanBound mean_bound() const { return encoder_.mean_bound(); }
 
-  Parcels<BlockHeader> encode(const MeanBound& of_all_ranks) {
-    encoder_.tighten_to(of_all_ranks);
+  Parcels<BlockHeader> encode(const MeanBound& of_all_ranks, int ranks) {
+    encoder_.tighten_to(of_all_ranks, static_cast<std::size_t>(ranks) - 1);
     Parcels<BlockHeader> parcels;
     parcels.headers = encoder_.encode(
         [&](std::size_t total) { return parcels.bytes = bench_->template take<std::byte>(total); });

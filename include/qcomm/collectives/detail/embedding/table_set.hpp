@@ -59,6 +59,11 @@ class TableSet {
     return InvalidArgument{text(name(t), ": ", parts...)};
   }
 
+  [[nodiscard]] std::string name(std::size_t t) const {
+    const std::string& given = tables_[t].name;
+    return given.empty() ? text("table ", t) : text("table \"", given, "\"");
+  }
+
   [[nodiscard]] std::string describe(std::size_t t) const {
     if (t >= size()) return text("no table ", t);
     return text(name(t), " (", rows(t), " rows of width ", width(t), " on rank ",
@@ -68,11 +73,6 @@ class TableSet {
  private:
   static constexpr std::size_t most_lookups = std::size_t{1} << 29;
   static constexpr std::uint64_t most_rows = std::uint64_t{1} << 62;
-
-  [[nodiscard]] std::string name(std::size_t t) const {
-    const std::string& given = tables_[t].name;
-    return given.empty() ? text("table ", t) : text("table \"", given, "\"");
-  }
 
   void add(std::size_t t) {
     Table& table = tables_[t];

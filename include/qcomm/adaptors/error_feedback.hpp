@@ -1,0 +1,71 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <qcomm/core/compressor.hpp>
+#include <qcomm/kernels/add_scaled.hpp>
+#include <qcomm/kernels/norms.hpp>
+#include <span>
+#include <string>
+
+namespace qcomm {
+
+/// Keeps what `compressor` loses on this rank, in partial sums too, and adds it to the slot's next
+/// call. So over time the results add up to the inputs. A call whose result or error is not finite
+/// leaves the residual as it was, since a training loop skips that step.
+template <class C>
+struct ErrorFeedback {
+  static_assert(
+      !requires { requires C::feeds_back; },
+      "One ErrorFeedback keeps every error of a stack: leave the second one out.");
+  static_assert(Compressor<C, float> || Compressor<C, double>,
+                "ErrorFeedback wraps a compressor, as in qcomm::ErrorFeedback{qcomm::TopK{}}.");
+
+  static constexpr bool staged = true;
+  static constexpr bool feeds_back = true;
+  static constexpr bool runs_on_device = DeviceCompressor<C>;
+  static constexpr bool needs_allreduce = detail::NeedsAllreduce<C>;
+
+  C compressor{};
+
+  static constexpr bool keeps_state() { return true; }
+  void validate(const Call& call) const { detail::validate(compressor, call); }
+  [[nodiscard]] std::string describe() const {
+    return "ErrorFeedback(" + compressor.describe() + ")";
+  }
+
+  template <class Stage>
+  void run(Stage& stage) const {
+    using T = typename Stage::Value;
+    std::size_t count = 0;
+    for (const std::span<T> part : stage.inputs()) count += part.size();
+    const std::span<T> residual = stage.state(count);
+    T* next = residual.data();
+    for (const std::span<T> part : stage.inputs()) {
+      detail::add_scaled(stage.space(), part.data(), std::span<const T>{next, part.size()}, T{1});
+      next += part.size();
+    }
+    stage.track_errors();
+    stage.run(compressor);
+
+    const auto scratch = stage.template scratch<std::byte>(max_summary_bytes);
+    const auto is_finite = [&](std::span<const T> part) {
+      return std::isfinite(detail::measure_norms(stage.space(), part, false, scratch).largest);
+    };
+    if (!std::ranges::all_of(stage.outputs(), is_finite) ||
+        !std::ranges::all_of(stage.errors(), is_finite)) {
+      return;
+    }
+    next = residual.data();
+    for (const std::span<T> part : stage.errors()) {
+      stage.workbench().copy(next, part.data(), part.size());
+      next += part.size();
+    }
+  }
+};
+
+template <class C>
+ErrorFeedback(C) -> ErrorFeedback<C>;
+
+}  // namespace qcomm

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+namespace qcomm {
+
+/// The bits of an IEEE binary16 number, for buffers whose own type qcomm does not know. It knows
+/// `_Float16`, `__bf16`, and Kokkos's `half_t` and `bhalf_t`.
+struct Float16 {
+  std::uint16_t bits;
+};
+
+/// The bits of a bfloat16 number: the upper half of a float.
+struct BFloat16 {
+  std::uint16_t bits;
+};
+
+}  // namespace qcomm
