@@ -1,13 +1,20 @@
 #pragma once
 
 #include <qcomm/collectives/detail/payload.hpp>
+#include <qcomm/compressors/signs.hpp>
 #include <qcomm/kernels/bounded/codec.hpp>
 #include <qcomm/kernels/bounded/survey.hpp>
+#include <qcomm/kernels/convert.hpp>
 #include <qcomm/kernels/formats/block.hpp>
 #include <qcomm/kernels/formats/qsgd.hpp>
+#include <qcomm/kernels/low_rank/products.hpp>
 #include <qcomm/kernels/norms.hpp>
+#include <qcomm/kernels/rotation.hpp>
 #include <qcomm/kernels/rows/ids.hpp>
 #include <qcomm/kernels/rows/row_coder.hpp>
+#include <qcomm/kernels/sparse/coded_values.hpp>
+#include <qcomm/kernels/sparse/dithered_levels.hpp>
+#include <qcomm/kernels/sparse/select.hpp>
 
 #include "device/space.hpp"
 
@@ -50,6 +57,22 @@
   QCOMM_TEAMS(HOW, Jobs<RestoreRows<T>>)  \
   QCOMM_TEAMS(HOW, Jobs<ListDistinct<T>>) \
   QCOMM_TEAMS(HOW, Jobs<AddRows<T>>)
+
+#define QCOMM_STAGE_KERNELS(HOW, T)                            \
+  QCOMM_FORMAT(HOW, AddValuesKernel, RuleFormat<T, SignRule>)  \
+  QCOMM_TILES(HOW, AddScaledKernel<T>)                         \
+  QCOMM_TEAMS(HOW, RotateBlocks<T>)                            \
+  QCOMM_TEAMS(HOW, Jobs<Convert<T>>)                           \
+  QCOMM_TEAMS(HOW, Jobs<CountDigits<T>>)                       \
+  QCOMM_TEAMS(HOW, Jobs<DropSmall<T>>)                         \
+  QCOMM_TEAMS(HOW, Jobs<ListEntries<ValueBits<T>>>)            \
+  QCOMM_TEAMS(HOW, Jobs<ListEntries<DitheredItems<T>>>)        \
+  QCOMM_TEAMS(HOW, Jobs<SpreadEntries<T, PlainEntries<T>>>)    \
+  QCOMM_TEAMS(HOW, Jobs<SpreadEntries<T, DitheredEntries<T>>>) \
+  QCOMM_TEAMS(HOW, Jobs<RowProducts<T>>)                       \
+  QCOMM_TEAMS(HOW, Jobs<ColumnProducts<T>>)                    \
+  QCOMM_TEAMS(HOW, Jobs<AddSlabs<T>>)                          \
+  QCOMM_TEAMS(HOW, Jobs<OuterProducts<T>>)
 
 #define QCOMM_WORD_KERNELS(HOW)       \
   QCOMM_TEAMS(HOW, Jobs<PackWords>)   \
