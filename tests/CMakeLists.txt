@@ -9,7 +9,7 @@
 #
 # The other labels are packaging and structure.
 
-set(unit_folders core kernels compressors reducers transports streams collectives testing)
+set(unit_folders core kernels compressors adaptors reducers transports streams collectives testing)
 set(rank_counts 1 2 3 5)
 
 include("${PROJECT_SOURCE_DIR}/cmake/Tests.cmake")
@@ -32,12 +32,15 @@ add_library(qcomm_test_support STATIC support/main/session.cpp ${support_sources
 target_compile_definitions(qcomm_test_support PUBLIC QCOMM_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 target_link_libraries(qcomm_test_support PUBLIC qcomm_test_kernels Catch2::Catch2
                                          PRIVATE qcomm_warnings)
-# This file holds all of Catch2 2, which takes longer to optimize than to run.
-set_source_files_properties(support/main/session.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Apart from the kernels and the references, Catch2 cases take longer to optimize than to run.
+target_compile_options(qcomm_test_support PUBLIC -O0)
+set_source_files_properties(support/conformance.cpp support/inputs.cpp support/theory.cpp
+                            PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 # The conformance tests run on Kokkos's GPU. Without one they run on a simulated device, which has
 # tests of its own, and on a double of NCCL.
-target_sources(qcomm_test_support PRIVATE device/device_allreduce.cpp device/targets.cpp)
+target_sources(qcomm_test_support PRIVATE device/chosen.cpp device/device_allreduce.cpp
+                                          device/targets.cpp)
 if(NOT Kokkos_ENABLE_CUDA AND NOT Kokkos_ENABLE_HIP)
   list(APPEND unit_folders device)
   target_sources(qcomm_test_support PRIVATE device/nccl_double/communicators.cpp

@@ -23,7 +23,8 @@ inline constexpr const char* usage = R"(Usage: mpirun -n RANKS dlrm [OPTION]...
   --epochs N     passes over the other samples (default 1; a second tends to overfit the tables)
   --batch N      samples in a step, over all ranks (default 2048)
   --forward B    the error bound of cold rows, as a share of the largest magnitude in a table's
-                 typical row; 0 is exact (default 0.08). Hot rows get a sixteenth of it
+                 typical row; 0 is exact (default 0.08). Hot rows get a sixteenth of it. Bounds
+                 start twice as loose, and tighten over the first half of training
   --backward B   likewise for the rows' gradients (default 0.08)
   --compact      entropy-code the rows, which is slower than packing their bits
   --help         show this text

@@ -9,7 +9,7 @@ prepare() {
 enter() { in_unstable "$@"; }
 
 test_on_openmp() {
-  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DQCOMM_PRECOMPILE=ON
+  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE=-O1
   build_configured
   # Ranks outnumber cores, so a thread that spins while it waits holds up the one that it waits for.
   OMP_NUM_THREADS=2 OMP_PROC_BIND=false OMP_WAIT_POLICY=passive run_tests

@@ -8,7 +8,7 @@ prepare() {
 }
 
 check() {
-  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE='-O0 -DQCOMM_BASELINE_ONLY' -DQCOMM_PRECOMPILE=ON \
+  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE='-O0 -DQCOMM_BASELINE_ONLY' \
     -DMPI_CXX_COMPILER="$(command -v mpicxx.mpich)" -DMPIEXEC_EXECUTABLE="$(command -v mpiexec.mpich)"
   local programs=("$root"/tests/programs/mpi_*.cpp)
   programs=("${programs[@]/#*\//program_}")

@@ -9,7 +9,7 @@ prepare() {
 # test_under SANITIZERS FOLDER...: the instruction sets share their source, so one will do.
 test_under() {
   local folders=("${@:2}")
-  QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/${1%%,*} configure_preset test -DQCOMM_PRECOMPILE=ON \
+  QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/${1%%,*} configure_preset test \
     -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DQCOMM_TEST_TIMEOUT=600 \
     -DCMAKE_CXX_FLAGS="-fsanitize=$1 -fno-sanitize-recover=all -gline-tables-only" \
     -DCMAKE_CXX_FLAGS_RELEASE='-O1 -DQCOMM_BASELINE_ONLY'
@@ -31,7 +31,7 @@ fuzz_decoders() {
 check() {
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
   test_under address,undefined,float-cast-overflow \
-    core kernels compressors reducers transports streams collectives device
+    core kernels compressors adaptors reducers transports streams collectives testing device
   fuzz_decoders
   # The other folders start no thread that these do not.
   test_under thread reducers transports collectives device

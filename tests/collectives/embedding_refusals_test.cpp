@@ -125,6 +125,7 @@ TEST_CASE("An exchange takes Views and any range of lookups, and checks its orde
   };
   CHECK_THROWS_WITH(exchange.backward(std::array{output}), contains("forward call must succeed"));
   CHECK_THROWS_WITH(forward(std::span{weights}), contains("overlap"));
+  CHECK_THROWS_WITH(forward(Right{"turned", 2, 3}), contains("has 3 columns; use 2"));
   CHECK_THROWS_WITH(forward(Kokkos::View<float**, Kokkos::LayoutLeft, Kokkos::HostSpace>{"", 3, 2}),
                     contains("LayoutRight"));
   forward(output);

@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <Kokkos_Core.hpp>
+#include <qcomm/any_allreduce.hpp>
 #include <qcomm/qcomm.hpp>
 #include <qcomm/transports/mpi.hpp>
 #include <qcomm/transports/nccl_over_mpi.hpp>
@@ -70,6 +71,34 @@ template void use_other_collectives<BlockQuantizer>(const Program&);
 template void use_other_collectives<ErrorBounded>(const Program&);
 template void use_streams<BlockQuantizer>(const Program&);
 template void use_streams<ErrorBounded>(const Program&);
+
+struct Levels {
+  static constexpr int bits = 4;
+  static constexpr const char* name = "levels";
+  KOKKOS_FUNCTION int encode(float x, float draw) const {
+    return static_cast<int>(7 * x + 7 + draw);
+  }
+  KOKKOS_FUNCTION float decode(int code) const { return static_cast<float>(code - 7) / 7; }
+};
+
+struct Pairs {
+  static constexpr int block = 2;
+  static constexpr const char* name = "pairs";
+  using Code = float;
+  KOKKOS_FUNCTION Code encode(const float* x) const { return (x[0] + x[1]) / 2; }
+  KOKKOS_FUNCTION void decode(Code code, float* x) const { x[0] = x[1] = code; }
+};
+
+void use_stages(const Program& program,
+                const Kokkos::View<Kokkos::Experimental::half_t*, Space>& halves) {
+  AnyAllreduce any{"none", program.nccl, program.instance};
+  any.start_sum(std::vector{halves}).wait();
+  any.mean(program.doubles);
+  Allreduce custom{Custom<Levels>{}, Hierarchical{.within = Custom<Pairs>{}}, program.mpi,
+                   program.instance};
+  custom.sum(program.floats);
+  use_streams<Hadamard<TopK>>(program);
+}
 
 void use_embeddings(const Program& program, const Kokkos::View<int*, Space>& ids) {
   EmbeddingExchange exchange{{}, {}, {}, program.nccl, program.instance};

@@ -130,8 +130,10 @@ void absorb_results(std::uint64_t& hash, const C& compressor, const test::AnyRed
 template <class T, class Space, class C>
 Checksums checksums_of(const C& compressor) {
   Checksums sums;
-  for (const Range range : {Range::ordinary, Range::subnormal, Range::huge, Range::mixed}) {
-    absorb_encoding<T, Space>(sums.bytes, compressor, range);
+  if constexpr (!StagedCompressor<C>) {
+    for (const Range range : {Range::ordinary, Range::subnormal, Range::huge, Range::mixed}) {
+      absorb_encoding<T, Space>(sums.bytes, compressor, range);
+    }
   }
   absorb_results<T, Space>(sums.results, compressor, ScatterReduce{});
   absorb_results<T, Space>(sums.results, compressor, Ring{});
@@ -169,6 +171,11 @@ std::vector<Row> measure() {
     add(ErrorBounded{.relative = 0.001, .effort = effort});
   }
   for (const auto effort : {Effort::fast, Effort::compact}) add(FrequencyAware{.effort = effort});
+  add(Signs{});
+  add(SparseQsgd{.levels = 40});
+  add(ErrorFeedback{Hadamard{BlockQuantizer{.bits = 4}, 512}});
+  add(ErrorFeedback{TopK{.fraction = 0.1}});
+  add(ErrorFeedback{LowRank{.rank = 5}});
   return rows;
 }
 

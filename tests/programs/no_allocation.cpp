@@ -94,6 +94,7 @@ void check_rows(std::size_t (*allocations)()) {
         std::vector<qcomm::Table>(2, {.rows = longest / width, .width = width}), {}, {}, transport};
     std::vector<float> weights(longest);
     std::vector<float> output(longest);
+    std::vector<float> second(longest);
     std::vector<int> ids(longest / width);
     for (std::size_t i = 0; i < longest; ++i) weights[i] = qcomm::Random{1}.uniform(i % 90000);
     std::iota(ids.begin(), ids.end(), 0);
@@ -101,11 +102,34 @@ void check_rows(std::size_t (*allocations)()) {
       const std::size_t rows = count / width / 3 * 3;
       const std::span some{output.data(), rows * width};
       all_to_all.exchange(std::span{weights}.first(some.size()), some, {.shape = {rows, width}});
+      const std::span more{second.data(), some.size()};
       const qcomm::Lookup<> lookup{
           .weights = weights, .ids = std::span{ids}.first(rows), .output = some};
-      exchange.forward(std::array{lookup, lookup});
+      exchange.forward(std::array{lookup, qcomm::Lookup<>{weights, lookup.ids, {}, more}});
       static_cast<void>(exchange.backward(std::array{some, some}));
     });
+  });
+}
+
+void check_training(std::size_t (*allocations)()) {
+  qcomm::testing::run_ranks(3, [&](const qcomm::ThreadTransport& transport) {
+    qcomm::Allreduce sparse{qcomm::ErrorFeedback{qcomm::Hadamard{qcomm::TopK{}}}, qcomm::Ring{},
+                            transport};
+    qcomm::Allreduce low{qcomm::ErrorFeedback{qcomm::LowRank{}}, qcomm::Ring{}, transport};
+    std::vector<float> memory(longest, 1);
+    const auto step = [&](std::size_t count) {
+      const std::span values{memory.data(), count};
+      sparse.mean(values, {.slot = count});
+      low.mean(std::array{values.first(count / 2), values.subspan(count / 2)}, {.slot = count});
+      low.start_mean(values, {.slot = count}).wait();
+    };
+    const auto steps = [&] {
+      const std::size_t before = allocations();
+      for (const std::size_t count : {longest, std::size_t{999}}) step(count);
+      return allocations() - before;
+    };
+    expect(steps() > 0, "the counter sees the warm-up's allocations");
+    expect(steps() + steps() == 0, "a warm training step allocates nothing");
   });
 }
 
@@ -120,6 +144,7 @@ void check_stacks(std::size_t (*allocations)()) {
   }
   check_other_collectives(allocations);
   check_rows(allocations);
+  check_training(allocations);
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <cctype>
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <iterator>
 #include <span>
 #include <string>
@@ -12,6 +11,7 @@
 
 #include "streams/fields.hpp"
 #include "support/any_stream.hpp"
+#include "support/files.hpp"
 
 // Streams that every release must go on reading. A file is named RECIPE.DIGEST.qcmp, where the
 // digest is of its decoded bits. To add one, add a recipe and run the tests of this folder once
@@ -68,6 +68,11 @@ inline std::vector<Recipe> golden_recipes() {
     std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
     recipes.push_back({name, compressor, Field::smooth, Shape{131}});
   }
+  for (const AnyCompressor& compressor : coarse_compressors()) {
+    const std::string name = description_of(compressor);
+    recipes.push_back({name.substr(0, name.find('(')), compressor, Field::noisy, Shape{1205}});
+  }
+  recipes.push_back({"sparse_batches", TopK{.fraction = 0.0001}, Field::smooth, Shape{530000}});
   return recipes;
 }
 
@@ -96,13 +101,6 @@ inline bool has_golden_file(const std::string& name) {
                      [&](const auto& file) { return file.path().stem().stem() == name; });
 }
 
-inline Bytes read_file(const std::filesystem::path& path) {
-  Bytes bytes(std::filesystem::file_size(path));
-  std::ifstream{path, std::ios::binary}.read(reinterpret_cast<char*>(bytes.data()),
-                                             std::ssize(bytes));
-  return bytes;
-}
-
 template <class T>
 void add_missing_golden_files() {
   for (const Recipe& recipe : golden_recipes()) {
@@ -111,8 +109,7 @@ void add_missing_golden_files() {
     const Bytes stream = AnyStream<T>::compress(
         recipe.compressor, make_field<T>(recipe.field, recipe.shape), recipe.shape);
     const std::string digest = digest_of(AnyStream<T>::decompress(recipe.compressor, stream));
-    std::ofstream{golden_folder() / detail::text(name, ".", digest, ".qcmp"), std::ios::binary}
-        .write(reinterpret_cast<const char*>(stream.data()), std::ssize(stream));
+    write_file(golden_folder() / detail::text(name, ".", digest, ".qcmp"), stream);
   }
 }
 

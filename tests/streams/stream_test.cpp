@@ -27,11 +27,17 @@ using Floats = AnyStream<float>;
 constexpr ErrorBounded bounded{.absolute = 0.01};
 constexpr float untouched = 12345;
 
-std::vector<AnyCompressor> every_compressor() {
+std::vector<AnyCompressor> close_compressors() {
   std::vector<AnyCompressor> all = fixed_rate_compressors();
   all.emplace_back(bounded);
   all.emplace_back(FrequencyAware{.cold = 0.002});
   all.emplace_back(ErrorBounded{.psnr = 60, .effort = Effort::compact});
+  return all;
+}
+
+std::vector<AnyCompressor> every_compressor() {
+  std::vector<AnyCompressor> all = close_compressors();
+  std::ranges::copy(coarse_compressors(), std::back_inserter(all));
   return all;
 }
 
@@ -82,7 +88,7 @@ double tolerance(const AnyCompressor& compressor) {
 
 TEMPLATE_TEST_CASE("every compressor makes a stream that describes itself", "", float, double) {
   using S = AnyStream<TestType>;
-  for (const AnyCompressor& compressor : every_compressor()) {
+  for (const AnyCompressor& compressor : close_compressors()) {
     for (const Shape& shape : {Shape{0}, Shape{3, 0, 2}, Shape{1}, Shape{7, 143}, Shape{3, 4, 5}}) {
       INFO(description_of(compressor) << " on " << detail::describe(shape));
       const auto values = make_field<TestType>(Field::noisy, shape);
@@ -99,6 +105,29 @@ TEMPLATE_TEST_CASE("every compressor makes a stream that describes itself", "", 
         return std::abs(x - y) <= tolerance(compressor);
       }));
     }
+  }
+}
+
+TEMPLATE_TEST_CASE("a staged compressor's stream holds what it keeps", "", float, double) {
+  using S = AnyStream<TestType>;
+  for (const std::size_t count : {0U, 1U, 1205U, 540000U}) {
+    auto values = make_field<TestType>(Field::noisy, Shape{count});
+    if (count != 0) values.back() = 1e6;
+    const std::vector<TestType> input = values;
+    const auto through = [&](const AnyCompressor& compressor) {
+      const Bytes stream = S::compress(compressor, values);
+      CHECK(stream.size() <= S::max_bytes(compressor, count));
+      CHECK_FALSE(inspect(stream).bound);
+      if (count < 2000) CHECK(same_bits(S::compress_on_device(compressor, values, {}), stream));
+      return S::decompress(compressor, stream);
+    };
+    CHECK(through(TopK{.fraction = 1}) == input);
+    std::vector<TestType> peak(count);
+    if (count != 0) peak.back() = 1e6;
+    CHECK(through(TopK{.fraction = 1e-9}) == peak);
+    CHECK(std::ranges::equal(through(Hadamard{BlockQuantizer{}}), input,
+                             [](double a, double b) { return std::abs(a - b) < 1e4; }));
+    CHECK(values == input);
   }
 }
 

@@ -21,6 +21,8 @@ endforeach()
 if(sources)
   add_library(headers_alone OBJECT EXCLUDE_FROM_ALL ${sources})
   target_compile_options(headers_alone PRIVATE -O0)
+  # Most include Kokkos, which takes longer to parse than they do.
+  target_precompile_headers(headers_alone PRIVATE <Kokkos_Core.hpp>)
   target_link_libraries(headers_alone PRIVATE qcomm::qcomm qcomm_warnings
                                               $<TARGET_NAME_IF_EXISTS:qcomm::mpi>)
 endif()

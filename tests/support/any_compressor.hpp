@@ -1,11 +1,6 @@
 #pragma once
 
-#include <qcomm/compressors/block_quantizer.hpp>
-#include <qcomm/compressors/error_bounded.hpp>
-#include <qcomm/compressors/frequency_aware.hpp>
-#include <qcomm/compressors/global_qsgd.hpp>
-#include <qcomm/compressors/half.hpp>
-#include <qcomm/compressors/uncompressed.hpp>
+#include <qcomm/qcomm.hpp>
 #include <string>
 #include <variant>
 #include <vector>
@@ -15,7 +10,8 @@
 namespace qcomm::test {
 
 using AnyCompressor = std::variant<Uncompressed, Fp16, Bf16, BlockQuantizer, GlobalQsgd,
-                                   ErrorBounded, FrequencyAware>;
+                                   ErrorBounded, FrequencyAware, Signs, SparseQsgd, TopK,
+                                   Hadamard<BlockQuantizer>, Quantized<TopK, BlockQuantizer>>;
 
 inline std::string description_of(const AnyCompressor& compressor) {
   return std::visit([](const auto& chosen) { return chosen.describe(); }, compressor);
@@ -34,10 +30,19 @@ inline std::vector<AnyCompressor> fixed_rate_compressors() {
           GlobalQsgd{.bits = 16, .dithering = Dithering::exponential, .norm = Norm::l2}};
 }
 
+/// These keep no single value close. Each has a golden stream too.
+inline std::vector<AnyCompressor> coarse_compressors() {
+  return {Signs{}, SparseQsgd{.levels = 9}, TopK{.fraction = 0.0001},
+          Hadamard{BlockQuantizer{.bits = 4}, 512, 3},
+          Quantized{TopK{.fraction = 0.2}, BlockQuantizer{}}};
+}
+
 /// The one of those that has this description, or else one that needs no settings to decode.
 inline AnyCompressor decoder_for(const std::string& description) {
-  for (const AnyCompressor& compressor : fixed_rate_compressors()) {
-    if (description_of(compressor) == description) return compressor;
+  for (const auto& list : {fixed_rate_compressors(), coarse_compressors()}) {
+    for (const AnyCompressor& compressor : list) {
+      if (description_of(compressor) == description) return compressor;
+    }
   }
   if (description.starts_with("FrequencyAware")) return FrequencyAware{};
   return ErrorBounded{.absolute = 1};
