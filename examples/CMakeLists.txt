@@ -1,6 +1,7 @@
 qcomm_add_program(quickstart SOURCES quickstart.cpp LIBRARIES qcomm::mpi)
 qcomm_add_program(kokkos_view SOURCES kokkos_view.cpp LIBRARIES qcomm::mpi)
 qcomm_add_program(tomography SOURCES tomography/main.cpp LIBRARIES qcomm::mpi)
+qcomm_add_program(custom SOURCES custom/main.cpp LIBRARIES qcomm::mpi)
 qcomm_add_program(compress_file
   SOURCES compress_file/main.cpp compress_file/options.cpp compress_file/raw_array.cpp)
 
@@ -15,6 +16,7 @@ endfunction()
 
 add_example_test(quickstart quickstart)
 add_example_test(kokkos_view kokkos_view)
+add_example_test(custom custom)
 add_example_test(tomography tomography)
 add_example_test(compress_file_round_trip compress_file)
 add_example_test(compress_file_bad_input compress_file)

@@ -66,6 +66,14 @@ test_kokkos_view() {
   expect '^largest error: [01]\.[0-9]+% '
 }
 
+test_custom() {
+  run 3
+  (($(grep -c ': passed$' "$scratch/output") == 5)) || die "five policies should pass"
+  expect '^  bits a value: 8\.[23]'
+  expect '^mean of 5: 3\.0$'
+  expect '^mean of 0: 2\.0$'
+}
+
 # Three ranks own unequal numbers of rows.
 # shellcheck disable=SC2016
 test_tomography() {
