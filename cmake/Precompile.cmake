@@ -10,7 +10,7 @@ set_source_files_properties("${PROJECT_SOURCE_DIR}/tests/support/main/session.cp
 get_directory_property(targets DIRECTORY "${PROJECT_SOURCE_DIR}/tests" BUILDSYSTEM_TARGETS)
 foreach(target IN LISTS targets)
   get_target_property(libraries ${target} LINK_LIBRARIES)
-  if(qcomm_test_main IN_LIST libraries)
+  if(qcomm_test_main IN_LIST libraries OR qcomm_test_mpi_main IN_LIST libraries)
     target_precompile_headers(${target} REUSE_FROM qcomm_test_support)
   endif()
 endforeach()

@@ -12,6 +12,9 @@
 set(unit_folders core kernels compressors adaptors reducers transports streams collectives testing)
 set(rank_counts 1 2 3 5)
 
+set(QCOMM_TEST_OPTIMIZATION -O0 CACHE STRING "For test code, which takes longer to optimize than to run")
+set(QCOMM_TEST_LIBRARIES "" CACHE PATH "The tests folder of another build, whose support libraries to use")
+
 include("${PROJECT_SOURCE_DIR}/cmake/Tests.cmake")
 
 find_package(Catch2 QUIET CONFIG)
@@ -32,9 +35,10 @@ add_library(qcomm_test_support STATIC support/main/session.cpp ${support_sources
 target_compile_definitions(qcomm_test_support PUBLIC QCOMM_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 target_link_libraries(qcomm_test_support PUBLIC qcomm_test_kernels Catch2::Catch2
                                          PRIVATE qcomm_warnings)
-# Apart from the kernels and the references, Catch2 cases take longer to optimize than to run.
-target_compile_options(qcomm_test_support PUBLIC -O0)
+# The kernels keep the build's own optimization, and the references need some.
+target_compile_options(qcomm_test_support PUBLIC ${QCOMM_TEST_OPTIMIZATION})
 set_source_files_properties(support/conformance.cpp support/inputs.cpp support/theory.cpp
+                            reducers/plan_test.cpp
                             PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 # The conformance tests run on Kokkos's GPU. Without one they run on a simulated device, which has
@@ -70,8 +74,19 @@ endforeach()
 
 if(TARGET qcomm::mpi)
   add_library(qcomm_test_mpi_main OBJECT support/main/mpi.cpp)
-  target_link_libraries(qcomm_test_mpi_main PUBLIC qcomm_test_support qcomm::mpi
-                                            PRIVATE qcomm_warnings)
+  target_link_libraries(qcomm_test_mpi_main PUBLIC qcomm::mpi PRIVATE qcomm_warnings)
+  if(QCOMM_TEST_LIBRARIES)
+    foreach(kind IN ITEMS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES)
+      set_property(TARGET qcomm_test_mpi_main PROPERTY ${kind}
+                   $<TARGET_PROPERTY:qcomm_test_support,INTERFACE_${kind}>)
+      set_property(TARGET qcomm_test_mpi_main PROPERTY INTERFACE_${kind}
+                   $<TARGET_PROPERTY:qcomm_test_support,INTERFACE_${kind}>)
+    endforeach()
+    target_link_libraries(qcomm_test_mpi_main PUBLIC "${QCOMM_TEST_LIBRARIES}/libqcomm_test_support.a"
+                          "${QCOMM_TEST_LIBRARIES}/libqcomm_test_kernels.a" qcomm::qcomm Catch2::Catch2)
+  else()
+    target_link_libraries(qcomm_test_mpi_main PUBLIC qcomm_test_support)
+  endif()
 endif()
 file(GLOB sources CONFIGURE_DEPENDS mpi/*_test.cpp)
 if(sources AND TARGET qcomm::mpi)
@@ -98,8 +113,18 @@ foreach(source IN LISTS sources)
   endif()
   target_include_directories(program_${name} PRIVATE .)
 endforeach()
-target_link_libraries(program_golden_checksums PRIVATE qcomm_test_kernels)
-target_link_libraries(program_no_allocation PRIVATE qcomm_test_kernels)
+foreach(program IN ITEMS program_golden_checksums program_no_allocation)
+  target_link_libraries(${program} PRIVATE qcomm_test_kernels)
+  target_compile_options(${program} PRIVATE ${QCOMM_TEST_OPTIMIZATION})
+endforeach()
+
+# For the thread sanitizer: all that ranks or a worker share, without the other tests' stacks.
+qcomm_add_program(test_threads LIBRARIES Catch2::Catch2 SOURCES
+  collectives/requests_test.cpp reducers/pipeline_test.cpp transports/thread_test.cpp
+  support/inputs.cpp support/kernels/others.cpp support/main/session.cpp support/main/unit.cpp)
+set_target_properties(test_threads PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(test_threads PRIVATE .)
+target_compile_definitions(test_threads PRIVATE QCOMM_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 
 file(GLOB sources CONFIGURE_DEPENDS compile_fail/*.cpp)
 foreach(source IN LISTS sources)

@@ -3,13 +3,18 @@
 
 # Debian ranks Open MPI above MPICH, so mpirun and mpicxx stay Open MPI's when both are installed.
 prepare() {
-  need_toolchain 'libcatch2-dev|catch2'
+  need_preset test
   require_packages mpich libmpich-dev
 }
 
+# What the tests share knows no MPI, so it comes from the build of scripts/test.
 check() {
-  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE='-O0 -DQCOMM_BASELINE_ONLY' \
-    -DMPI_CXX_COMPILER="$(command -v mpicxx.mpich)" -DMPIEXEC_EXECUTABLE="$(command -v mpiexec.mpich)"
+  local lane=$QCOMM_BUILD_ROOT shared
+  QCOMM_BUILD_ROOT=${lane%/lanes/*} build_targets test qcomm_test_support
+  shared=$build/tests
+  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE='-O0' -DQCOMM_PRECOMPILE=OFF \
+    -DQCOMM_TEST_LIBRARIES="$shared" -DMPI_CXX_COMPILER="$(command -v mpicxx.mpich)" \
+    -DMPIEXEC_EXECUTABLE="$(command -v mpiexec.mpich)"
   local programs=("$root"/tests/programs/mpi_*.cpp)
   programs=("${programs[@]/#*\//program_}")
   build_configured test_mpi "${programs[@]%.cpp}"

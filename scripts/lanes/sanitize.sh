@@ -6,15 +6,12 @@ prepare() {
   require_packages clang-19 libclang-rt-19-dev llvm-19
 }
 
-# test_under SANITIZERS FOLDER...: the instruction sets share their source, so one will do.
-test_under() {
-  local folders=("${@:2}")
+# configure_with SANITIZERS OPTIMIZATION: the instruction sets share their source, so one will do.
+configure_with() {
   QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/${1%%,*} configure_preset test \
     -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DQCOMM_TEST_TIMEOUT=600 \
     -DCMAKE_CXX_FLAGS="-fsanitize=$1 -fno-sanitize-recover=all -gline-tables-only" \
-    -DCMAKE_CXX_FLAGS_RELEASE='-O1 -DQCOMM_BASELINE_ONLY'
-  build_configured "${folders[@]/#/test_}"
-  run_tests -R "^($(IFS='|' && echo "${folders[*]}"))/"
+    -DCMAKE_CXX_FLAGS_RELEASE="$2 -DQCOMM_BASELINE_ONLY"
 }
 
 # Fuzzes the decoders in $build, from the golden streams. An input that fails is left in $build.
@@ -30,9 +27,12 @@ fuzz_decoders() {
 
 check() {
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
-  test_under address,undefined,float-cast-overflow \
-    core kernels compressors adaptors reducers transports streams collectives testing device
+  local folders=(core kernels compressors adaptors reducers transports streams collectives device)
+  configure_with address,undefined,float-cast-overflow -O1
+  build_configured "${folders[@]/#/test_}"
+  run_tests -R "^($(IFS='|' && echo "${folders[*]}"))/"
   fuzz_decoders
-  # The other folders start no thread that these do not.
-  test_under thread reducers transports collectives device
+  configure_with thread -O0
+  build_configured test_threads
+  timeout 600 "$build/tests/test_threads"
 }

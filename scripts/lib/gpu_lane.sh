@@ -10,10 +10,7 @@ gpu_objects=(
   'kokkos_view\.dir/'
   'train\.dir/methods'
   'qcomm_dlrm\.dir/exchange'
-  'program_golden_checksums\.dir/'
-  'qcomm_test_support\.dir/device/'
-  'test_mpi\.dir/mpi/device_test'
-  'bench_codecs\.dir/'
+  'custom\.dir/'
 )
 
 need_gpu_headers() { cached kokkos-headers unpack_unstable_package libkokkos-dev; }

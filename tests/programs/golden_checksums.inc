@@ -54,7 +54,17 @@
 {0x422ca23062e4706fU, 0x443dc2cc8707c5dcU},  // ErrorBounded(absolute=0.01, effort=compact) double
 {0x6b6c0ea7493aedd3U, 0x651054fdc359629cU},  // ErrorBounded(relative=0.001, effort=compact) float
 {0xe2e30b3ad2339d5eU, 0xa2e4a8f9c5142587U},  // ErrorBounded(relative=0.001, effort=compact) double
-{0x26ae1d87bd862080U, 0x27a523533599703cU},  // FrequencyAware(cold=0.08) float
-{0xcb7ea3dc6a3a5721U, 0xd062514be21069edU},  // FrequencyAware(cold=0.08) double
-{0x9d103e76b98e3805U, 0x27a523533599703cU},  // FrequencyAware(cold=0.08, effort=compact) float
-{0x212dca1f1eff7922U, 0xd062514be21069edU},  // FrequencyAware(cold=0.08, effort=compact) double
+{0xee83b6e054300fdaU, 0x57395bf81eecee53U},  // FrequencyAware(cold=0.08) float
+{0xcf00281a9d246f45U, 0x36731668e0dc1cf8U},  // FrequencyAware(cold=0.08) double
+{0xccddacb6687e2947U, 0x57395bf81eecee53U},  // FrequencyAware(cold=0.08, effort=compact) float
+{0x4012fb23895dfcbeU, 0x36731668e0dc1cf8U},  // FrequencyAware(cold=0.08, effort=compact) double
+{0x29bc2cdd399b1dd8U, 0x6c05a462bd5d01c8U},  // Signs float
+{0x9e6865cfa7ff56bfU, 0xedaa42715d0f24c8U},  // Signs double
+{0xe494c5e98664d4ffU, 0x89e5f0da83b4f2b7U},  // SparseQsgd(levels=40, seed=0) float
+{0xb7969aed2e82a08bU, 0xdbfa121d86a65e3bU},  // SparseQsgd(levels=40, seed=0) double
+{0x0000000000000000U, 0x1f470ccf2725c023U},  // ErrorFeedback(Hadamard(BlockQuantizer(bits=4, rounding=subtractive, seed=0), block=512, seed=0)) float
+{0x0000000000000000U, 0x2e4fc86bb5357bb8U},  // ErrorFeedback(Hadamard(BlockQuantizer(bits=4, rounding=subtractive, seed=0), block=512, seed=0)) double
+{0x0000000000000000U, 0x348fe60e50c2991aU},  // ErrorFeedback(TopK(fraction=0.1)) float
+{0x0000000000000000U, 0x914c8f1e9ec46305U},  // ErrorFeedback(TopK(fraction=0.1)) double
+{0x0000000000000000U, 0x80d2200d172f8ae7U},  // ErrorFeedback(LowRank(rank=5, seed=0)) float
+{0x0000000000000000U, 0x323cd7b70e2d0cd0U},  // ErrorFeedback(LowRank(rank=5, seed=0)) double

@@ -67,7 +67,8 @@ struct Merge {
 /// `encode` returns the bytes written: at most `max_bytes` of the count.
 ///
 /// Optional members:
-/// - `scratch_bytes(space, count)`: working memory that it needs for up to `count` values.
+/// - `scratch_bytes(space, count)`: working memory that it needs for up to `count` values. It gets
+///   that aligned to 64 bytes.
 /// - `bound()`: a `std::optional<double>`, the largest error that it guarantees for the call.
 /// - `goes_straight_to_owner()`: true on all ranks if this call's messages cannot be added on the
 ///   way. The call then runs as `ScatterReduce`.
@@ -140,7 +141,8 @@ concept CodecCompressor = SummarizingCompressor<C, T> || requires(const C& compr
 ///   part. That lets them overlap the transfers.
 /// - `errors()`: for each input, what this rank's encodings have lost of it, those of partial sums
 ///   included. Empty until someone calls `track_errors()`. A step that loses something adds it.
-/// - `scratch<X>(count)`: uninitialized memory that lasts for the call.
+/// - `scratch<X>(count)`: uninitialized memory that lasts for the call. `workbench()`, through which
+///   the built-in ones take it and launch their kernels, may change.
 /// - `state(count)`: the slot's next array of `Value`, at first zero. It needs `keeps_state()`.
 /// - `allreduce(compressor, values)`: a further round, with the call's operation. It needs
 ///   `static constexpr bool needs_allreduce = true`.
