@@ -52,6 +52,18 @@ if(TARGET qcomm_dlrm)
                               PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 endif()
 
+if(TARGET qcomm_dense)
+  qcomm_add_program(bench_stacks
+    SOURCES stacks/collectives.cpp stacks/custom.cpp stacks/errors.cpp stacks/links.cpp
+            stacks/main.cpp stacks/products.cpp
+    LIBRARIES bench_mpi qcomm::mpi qcomm_dense)
+  target_include_directories(bench_stacks PRIVATE ../examples)
+  target_include_directories(bench_stacks SYSTEM PRIVATE "${OPENBLAS_INCLUDE_DIR}")
+else()
+  message(WARNING "The stacks benchmark is left out: it needs OpenBLAS (Debian and Ubuntu: "
+                  "libopenblas-serial-dev).")
+endif()
+
 # Built only to time its compilation.
 qcomm_add_program(bench_quickstart SOURCES ../examples/quickstart.cpp LIBRARIES qcomm::mpi)
 set_target_properties(bench_quickstart PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)

@@ -7,19 +7,30 @@
 #include <stdexcept>
 
 namespace bench {
+namespace {
 
-std::vector<float> gaussian(int rank, std::size_t count) {
+template <class Distribution>
+std::vector<float> draw(Distribution distribution, int rank, std::size_t count) {
   std::mt19937_64 engine(static_cast<std::uint64_t>(rank) + 1);
-  std::normal_distribution<float> normal;
   std::vector<float> values(count);
-  for (float& value : values) value = normal(engine);
+  for (float& value : values) value = distribution(engine);
   return values;
 }
 
-std::vector<double> exact_sum(int ranks, std::size_t count) {
+}  // namespace
+
+std::vector<float> gaussian(int rank, std::size_t count) {
+  return draw(std::normal_distribution<float>{}, rank, count);
+}
+
+std::vector<float> student_t(int rank, std::size_t count) {
+  return draw(std::student_t_distribution<float>{3}, rank, count);
+}
+
+std::vector<double> exact_sum(int ranks, std::size_t count, Input input) {
   std::vector<double> sum(count);
   for (int rank = 0; rank < ranks; ++rank) {
-    const std::vector<float> values = gaussian(rank, count);
+    const std::vector<float> values = input(rank, count);
     for (std::size_t i = 0; i < count; ++i) sum[i] += values[i];
   }
   return sum;

@@ -8,11 +8,16 @@
 
 namespace bench {
 
+using Input = std::vector<float> (*)(int rank, std::size_t count);
+
 /// The standard Gaussian input of one rank. A shorter input is a prefix of a longer one.
 std::vector<float> gaussian(int rank, std::size_t count);
 
+/// Likewise with heavy tails: Student's t with three degrees of freedom.
+std::vector<float> student_t(int rank, std::size_t count);
+
 /// The sum of the inputs of `ranks` ranks, added in double with no communication.
-std::vector<double> exact_sum(int ranks, std::size_t count);
+std::vector<double> exact_sum(int ranks, std::size_t count, Input input = gaussian);
 
 /// The squared error of `result` over the squared norm of as many values of `exact`.
 double relative_squared_error(std::span<const float> result, std::span<const double> exact);

@@ -34,6 +34,7 @@ std::string show(double value, Unit unit) {
     case Unit::factor: return fixed(value, 2, "x");
     case Unit::fine_factor: return fixed(value, 4, "x");
     case Unit::number: return fixed(value, 4, "");
+    case Unit::count: return fixed(value, 0, "");
     case Unit::share: return fixed(100 * value, 0, "%");
     case Unit::bytes_per_second: return fixed(value / 1e9, 1, " GB/s");
     case Unit::fine_share: return fixed(100 * value, 2, "%");

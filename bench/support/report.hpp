@@ -14,6 +14,7 @@ enum class Unit {
   factor,
   fine_factor,
   number,
+  count,
   share,
   fine_share,
   error,
