@@ -128,7 +128,12 @@ test_train_learns() {
   # Guessing scores 10%.
   local learned
   learned=$(grep -Ec ' (7|8|9|10)[0-9]\.[0-9]+% +[0-9.]+ MB' "$scratch/output") || true
-  ((learned == 9)) || die "$learned of the 9 methods reached 70%"
+  ((learned == 13)) || die "$learned of the 13 methods reached 70%"
+  local plain method
+  plain=$(awk '/^Uncompressed/ { print $3 }' "$scratch/output")
+  for method in TopK Signs LowRank; do
+    holds "^ErrorFeedback, $method" "\$(NF - 5) > 0 && 20 * \$(NF - 5) < $plain"
+  done
 }
 
 # Three ranks get unequal shares of a batch, and must still take the steps that one rank takes.

@@ -90,7 +90,9 @@ Run train_once(const Dataset& dataset, const Method& method, const Recipe& recip
 
 Row train_with_each_seed(const Dataset& dataset, const Method& method, const Options& options) {
   Row row{.method = method, .runs = {}};
-  for (Recipe recipe = options.recipe; row.runs.size() < options.seeds; ++recipe.seed) {
+  Recipe recipe = options.recipe;
+  recipe.averages_velocity = method.averages_velocity;
+  for (; row.runs.size() < options.seeds; ++recipe.seed) {
     row.runs.push_back(train_once(dataset, method, recipe));
   }
   return row;

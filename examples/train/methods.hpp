@@ -23,6 +23,7 @@ struct Method {
   std::string title;                                                   ///< What the table shows.
   std::function<Exchange(MPI_Comm comm, std::uint64_t seed)> connect;  ///< Collective.
   bool bytes_are_estimated = false;
+  bool averages_velocity = false;  ///< See `Recipe`.
 };
 
 /// Plain MPI_Allreduce, then qcomm with each compressor.

@@ -4,14 +4,12 @@
 #include <cmath>
 #include <random>
 
-#include "dense_layer.hpp"
-
 namespace demo {
 namespace {
 
-constexpr DenseLayer first{.inputs = image_pixels, .outputs = Network::hidden_units, .offset = 0};
-constexpr DenseLayer second{.inputs = first.outputs, .outputs = classes, .offset = first.end()};
-static_assert(second.end() == Network::parameter_count);
+constexpr DenseLayer first = Network::layers[0];
+constexpr DenseLayer second = Network::layers[1];
+static_assert(second.offset == first.end());
 
 /// Returns one image's cross-entropy, and replaces its scores by `weight` times their gradient.
 float cross_entropy(std::span<float> scores, std::size_t label, float weight) {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "dataset.hpp"
+#include "dense_layer.hpp"
 
 namespace demo {
 
@@ -14,8 +16,10 @@ namespace demo {
 class Network {
  public:
   static constexpr std::size_t hidden_units = 256;
-  static constexpr std::size_t parameter_count =
-      (image_pixels + 1) * hidden_units + (hidden_units + 1) * classes;
+  static constexpr std::array<DenseLayer, 2> layers{
+      {{.inputs = image_pixels, .outputs = hidden_units, .offset = 0},
+       {.inputs = hidden_units, .outputs = classes, .offset = (image_pixels + 1) * hidden_units}}};
+  static constexpr std::size_t parameter_count = layers.back().end();
 
   /// The same seed gives the same starting parameters.
   explicit Network(std::uint64_t seed);

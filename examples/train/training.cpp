@@ -34,15 +34,20 @@ class Optimizer {
   Optimizer(const Recipe& recipe, std::size_t steps)
       : recipe_{recipe}, steps_{steps}, velocity_(Network::parameter_count) {}
 
-  void step(std::span<float> parameters, std::span<const float> gradient) {
-    const float done = static_cast<float>(steps_taken_++) / static_cast<float>(steps_);
-    const float rate = recipe_.learning_rate * (1 - done);
+  /// Replaces the gradient by the new velocity.
+  void accelerate(std::span<const float> parameters, std::span<float> gradient) {
     const float momentum = recipe_.momentum;
     const float decay = recipe_.weight_decay;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
       velocity_[i] = momentum * velocity_[i] + gradient[i] + decay * parameters[i];
-      parameters[i] -= rate * velocity_[i];
+      gradient[i] = velocity_[i];
     }
+  }
+
+  void step(std::span<float> parameters, std::span<const float> velocity) {
+    const float done = static_cast<float>(steps_taken_++) / static_cast<float>(steps_);
+    const float rate = recipe_.learning_rate * (1 - done);
+    for (std::size_t i = 0; i < parameters.size(); ++i) parameters[i] -= rate * velocity[i];
   }
 
  private:
@@ -89,9 +94,11 @@ Timing train(Network& network, const Images& images, const Recipe& recipe, Repli
       batch.gather(images, share_of(chosen, replica));
       loss += network.loss_and_gradient(batch, weight, gradient);
 
+      if (recipe.averages_velocity) optimizer.accelerate(network.parameters(), gradient);
       const auto exchange_start = Clock::now();
       average(gradient);
       timing.exchange_seconds += seconds_since(exchange_start);
+      if (!recipe.averages_velocity) optimizer.accelerate(network.parameters(), gradient);
 
       optimizer.step(network.parameters(), gradient);
     }

@@ -18,6 +18,10 @@ struct Recipe {
   float momentum = 0.9F;
   float weight_decay = 1e-4F;
   std::uint64_t seed = 1;  ///< Orders the images; the same on every replica.
+  /// Each replica applies momentum to its own gradient, and the velocities are averaged. With an
+  /// exact mean the steps are the same. Error feedback needs it: what it holds back arrives late,
+  /// and momentum applied after that makes the steps overshoot (Zheng et al., arXiv 1905.10936).
+  bool averages_velocity = false;
 };
 
 /// Which of the data-parallel copies of the network this is.
