@@ -5,6 +5,7 @@
 #include <qcomm/core/random.hpp>
 #include <qcomm/kernels/workbench.hpp>
 #include <span>
+#include <type_traits>
 
 namespace qcomm::detail {
 
@@ -40,8 +41,11 @@ struct RotateBlocks {
   }
 
  private:
-  /// Each pass transforms the lowest bits of the index and makes them the highest, so all passes
-  /// have one shape, which vectorizes. Scaling first keeps the sums in range.
+  static constexpr int run_bits = 4;
+  static constexpr int run = 1 << run_bits;
+
+  /// A CPU first transforms each run of 16, so that later passes move whole vectors and shuffle
+  /// nothing. The sums and their order are the same either way. Scaling first keeps them in range.
   template <class Team>
   QCOMM_INLINE void rotate(const Team& team, T* x, int n, T* from) const {
     const int bits = bit_width(static_cast<std::uint64_t>(n)) - 1;
@@ -53,11 +57,12 @@ struct RotateBlocks {
     } else {
       team.each(n, [&](int i) QCOMM_LAMBDA { from[i] = product(flipped(x[i], i), scale); });
     }
-    for (int left = bits; left > 0; left -= 2) {
-      left == 1 ? pass_of_two(team, from, to, n / 2) : pass_of_four(team, from, to, n / 4);
-      T* const done = to;
-      to = from;
-      from = done;
+    if (std::is_same_v<Team, HostTeam> && n >= run) {
+      pass_within_fours(team, from, to, n);
+      pass_within_runs(team, to, from, n);
+      from = passes<run>(team, from, to, n, bits - run_bits);
+    } else {
+      from = passes<1>(team, from, to, n, bits);
     }
     if (inverse) {
       team.each(
@@ -69,27 +74,83 @@ struct RotateBlocks {
 
   [[nodiscard]] QCOMM_INLINE T flipped(T x, int i) const { return x * signs[i]; }
 
+  /// Each pass transforms the lowest bits of a row's index and makes them the highest, so all
+  /// passes have one shape. Returns the array that holds the result.
+  template <int Width, class Team>
+  static QCOMM_INLINE T* passes(const Team& team, T* from, T* to, int n, int bits) {
+    for (int left = bits; left > 0; left -= 2) {
+      left == 1 ? pass_of_two<Width>(team, from, to, n / 2)
+                : pass_of_four<Width>(team, from, to, n / 4);
+      T* const done = to;
+      to = from;
+      from = done;
+    }
+    return from;
+  }
+
+  /// Transforms four neighbouring rows of `Width` into rows that are `stride` apart.
+  template <int Width>
+  static QCOMM_INLINE void four_rows(const T* from, T* to, int stride) {
+    QCOMM_INDEPENDENT
+    for (int i = 0; i < Width; ++i) {
+      const T a = from[i] + from[i + Width];
+      const T b = from[i] - from[i + Width];
+      const T c = from[i + 2 * Width] + from[i + 3 * Width];
+      const T d = from[i + 2 * Width] - from[i + 3 * Width];
+      to[i] = a + c;
+      to[i + stride] = b + d;
+      to[i + 2 * stride] = a - c;
+      to[i + 3 * stride] = b - d;
+    }
+  }
+
+  /// All four results have one form, so they share a vector. Products with a sign are exact.
   template <class Team>
-  static QCOMM_INLINE void pass_of_two(const Team& team, const T* from, T* to, int half) {
-    team.each(half, [&](int i) QCOMM_LAMBDA {
-      const T* const pair = from + std::ptrdiff_t{2} * i;
-      to[i] = pair[0] + pair[1];
-      to[i + half] = pair[0] - pair[1];
+  QCOMM_INLINE void pass_within_fours(const Team& team, const T* from, T* to, int n) const {
+    const T plus = product(1, 1);  // Unknown to the compiler, which would undo the one form.
+    const Array<T, 4> odd{{plus, -plus, plus, -plus}};
+    const Array<T, 4> high{{plus, plus, -plus, -plus}};
+    team.each(n / 4, [&](int i) QCOMM_LAMBDA {
+      const T* const x = from + std::ptrdiff_t{4} * i;
+      T* const y = to + std::ptrdiff_t{4} * i;
+      const Array<T, 4> v{{x[0], x[1], x[2], x[3]}};
+      const auto result = [&](int k) QCOMM_LAMBDA {
+        y[k] = (v[0] + odd[k] * v[1]) + high[k] * (v[2] + odd[k] * v[3]);
+      };
+      result(0);
+      result(1);
+      result(2);
+      result(3);
     });
   }
 
   template <class Team>
+  static QCOMM_INLINE void pass_within_runs(const Team& team, const T* from, T* to, int n) {
+    team.tasks(n / run, [&](int i) QCOMM_LAMBDA {
+      four_rows<4>(from + std::ptrdiff_t{run} * i, to + std::ptrdiff_t{run} * i, 4);
+    });
+  }
+
+  template <int Width, class Team>
+  static QCOMM_INLINE void pass_of_two(const Team& team, const T* from, T* to, int half) {
+    team.tasks(half / Width, [&](int r) QCOMM_LAMBDA {
+      const T* const pair = from + std::ptrdiff_t{2} * Width * r;
+      T* const sums = to + std::ptrdiff_t{Width} * r;
+      QCOMM_INDEPENDENT
+      for (int i = 0; i < Width; ++i) {
+        const T a = pair[i];
+        const T b = pair[i + Width];
+        sums[i] = a + b;
+        sums[i + half] = a - b;
+      }
+    });
+  }
+
+  template <int Width, class Team>
   static QCOMM_INLINE void pass_of_four(const Team& team, const T* from, T* to, int quarter) {
-    team.each(quarter, [&](int i) QCOMM_LAMBDA {
-      const T* const four = from + std::ptrdiff_t{4} * i;
-      const T a = four[0] + four[1];
-      const T b = four[0] - four[1];
-      const T c = four[2] + four[3];
-      const T d = four[2] - four[3];
-      to[i] = a + c;
-      to[i + quarter] = b + d;
-      to[i + 2 * quarter] = a - c;
-      to[i + 3 * quarter] = b - d;
+    team.tasks(quarter / Width, [&](int i) QCOMM_LAMBDA {
+      four_rows<Width>(from + std::ptrdiff_t{4} * Width * i, to + std::ptrdiff_t{Width} * i,
+                       quarter);
     });
   }
 };
