@@ -16,20 +16,18 @@
 namespace bench {
 namespace {
 
-constexpr std::size_t bytes = std::size_t{64} << 20U;
-constexpr std::size_t length = bytes / sizeof(float);
-
 /// Times sums of one buffer.
 class Course {
  public:
-  Course(Input input, const std::string& link)
-      : link_(link),
-        input_(input(world_rank(), length)),
-        values_(length),
-        exact_(exact_sum(world_size(), length, input)) {}
+  Course(Input input, const StackSettings& settings)
+      : link_(settings.link),
+        input_(input(world_rank(), settings.bytes / sizeof(float))),
+        values_(input_.size()),
+        exact_(exact_sum(world_size(), input_.size(), input)) {}
 
   [[nodiscard]] std::string title() const {
-    return std::to_string(world_size()) + " ranks on " + link_ + ", " + size_name(bytes);
+    return std::to_string(world_size()) + " ranks on " + link_ + ", " +
+           size_name(input_.size() * sizeof(float));
   }
 
   struct Result {
@@ -40,7 +38,8 @@ class Course {
   /// Medians after a round to warm up. The contenders take turns, so that a slow spell of the
   /// machine falls on all of them.
   std::vector<Result> race(const std::vector<Contender>& contenders, int rounds) {
-    const Stopwatch stopwatch{Batch::of_bytes(bytes), input_, values_, link_ != "shm"};
+    const Stopwatch stopwatch{
+        {.length = input_.size(), .calls = 1}, input_, values_, link_ != "shm"};
     std::vector<std::vector<double>> samples(contenders.size());
     std::vector<Result> results(contenders.size());
     for (int round = 0; round <= rounds; ++round) {
@@ -90,7 +89,7 @@ Contender step_of(const std::string& name, Step step) {
 }  // namespace
 
 void run_hadamard_speed(const StackSettings& settings) {
-  Course course(student_t, settings.link);
+  Course course(student_t, settings);
   std::vector<Contender> contenders = mpi_contenders();
   contenders.push_back(rotated_contender(4));
   const std::vector<Course::Result> results = course.race(contenders, 5);
@@ -118,7 +117,7 @@ void run_overlap(const StackSettings& settings) {
   const bool has_thread = threading == MPI_THREAD_MULTIPLE;
   const std::string mode = has_thread ? "thread" : "progress";
 
-  Course course(gaussian, settings.link);
+  Course course(gaussian, settings);
   const Overlapper overlapper = make_overlapper(8);
   Products products;
   const Contender exchange = step_of("exchange alone", overlapper.sum);

@@ -34,10 +34,11 @@ int run(int argc, char** argv) {
   StackSettings settings;
   std::string part;
   const auto prepare = [&] {
-    const Arguments arguments(argc, argv, {"--part", "--link", "--figures"});
+    const Arguments arguments(argc, argv, {"--part", "--link", "--size", "--figures"});
     part = arguments.get("--part", "");
     if (!parts.contains(part)) throw std::invalid_argument("there is no part '" + part + "'");
-    settings = {arguments.get("--link", "shm"), reports ? arguments.get("--figures", "") : ""};
+    settings = {arguments.get("--link", "shm"), parse_bytes(arguments.get("--size", "64MiB")),
+                reports ? arguments.get("--figures", "") : ""};
   };
   if (!demo::succeeds_everywhere("stacks", prepare)) return EXIT_FAILURE;
   demo::use_one_thread();

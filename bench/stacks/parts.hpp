@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 
 namespace bench {
 
 struct StackSettings {
   std::string link;
+  std::size_t bytes = 0;     ///< Of a buffer that crosses it.
   std::string figures_file;  ///< Empty on all ranks but the first.
 };
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # Hadamard, a custom rule, error feedback in training, LowRank's products, overlap and Hierarchical
 
-options=([--parts]='' [--links]='' [--seeds]=3)
+options=([--parts]='' [--links]='' [--size]=64MiB [--seeds]=3)
 
 usage() {
   cat <<EOF
@@ -17,6 +17,7 @@ With no option it runs every part, in about five minutes. Lists take commas.
            hierarchical  error and peers at 256 ranks
   --links  for two hosts: shm, or a rate such as 200mbit
            (default: 1gbit,10gbit for hadamard, and 1gbit for overlap)
+  --size   of the buffer on two hosts (default: 64MiB)
   --seeds  training runs with each stack (default: 3)
 
 For example: scripts/bench stacks --parts hadamard,overlap --links 1gbit
@@ -113,7 +114,8 @@ run() {
   need_toolchain iproute2 'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev'
   build_targets bench bench_stacks
   export OMP_NUM_THREADS=1
-  program=("$build/bench/bench_stacks" --figures "$figures")
+  program=("$build/bench/bench_stacks" --size "${options[--size]}" --figures "$figures")
+  run_mpi 1 "${program[@]}" --part core </dev/null >/dev/null || die "see scripts/bench stacks --help."
   legend
   for part in "${parts[@]}"; do "part_$part" </dev/null; done
 }
