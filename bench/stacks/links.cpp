@@ -81,7 +81,7 @@ class Products {
 };
 
 template <class Step>
-Contender step_of(const std::string& name, Step step) {
+Contender step_of(const std::string& name, const Step& step) {
   return {.name = name,
           .sum = [step](std::span<const float> /*input*/, std::span<float> own) { step(own); }};
 }
