@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # Hadamard, a custom rule, error feedback in training, LowRank's products, overlap and Hierarchical
 
-options=([--parts]='' [--links]='' [--size]=64MiB [--seeds]=3)
+options=([--parts]='' [--links]='' [--size]='' [--seeds]=3)
 
 usage() {
   cat <<EOF
@@ -16,8 +16,8 @@ With no option it runs every part, in about five minutes. Lists take commas.
            overlap       a step that computes during its exchange, beside one that blocks
            hierarchical  error and peers at 256 ranks
   --links  for two hosts: shm, or a rate such as 200mbit
-           (default: 1gbit,10gbit for hadamard, and 1gbit for overlap)
-  --size   of the buffer on two hosts (default: 64MiB)
+           (default: 1gbit,10gbit for hadamard, and 200mbit,1gbit for overlap)
+  --size   of the buffer on two hosts (default: 64MiB for hadamard, and 8MiB for overlap)
   --seeds  training runs with each stack (default: 3)
 
 For example: scripts/bench stacks --parts hadamard,overlap --links 1gbit
@@ -39,16 +39,18 @@ EOF
 
 alone() { run_mpi 1 "${program[@]}" --part "$1" || fail "$1"; }
 
+# on_two_hosts PART LINK DEFAULT_SIZE
 on_two_hosts() {
   local launch=("$root/bench/hosts" 2 "$2")
   [[ $2 != shm ]] || launch=(run_mpi 2)
-  "${launch[@]}" "${program[@]}" --part "$1" --link "$2" || fail "$1 on $2"
+  "${launch[@]}" "${program[@]}" --part "$1" --link "$2" --size "${options[--size]:-$3}" ||
+    fail "$1 on $2"
 }
 
 part_hadamard() {
   local link
   alone hadamard-error
-  for link in "${links[@]}"; do on_two_hosts hadamard-speed "$link"; done
+  for link in "${links[@]}"; do on_two_hosts hadamard-speed "$link" 64MiB; done
 }
 
 part_custom() { alone custom; }
@@ -70,8 +72,8 @@ part_products() {
 part_overlap() {
   local link
   for link in "${overlap_links[@]}"; do
-    OMPI_MPI_THREAD_LEVEL=3 on_two_hosts overlap "$link"
-    OMPI_MPI_THREAD_LEVEL=0 on_two_hosts overlap "$link"
+    OMPI_MPI_THREAD_LEVEL=3 on_two_hosts overlap "$link" 8MiB
+    OMPI_MPI_THREAD_LEVEL=0 on_two_hosts overlap "$link" 8MiB
   done
 }
 
@@ -107,14 +109,14 @@ run() {
   local all=hadamard,custom,training,products,overlap,hierarchical link='shm|[1-9][0-9]*[kmg]bit'
   read_list parts --parts $all "${all//,/|}" "any of ${all//,/, }"
   read_list links --links 1gbit,10gbit "$link" "shm or a rate like 1gbit"
-  read_list overlap_links --links 1gbit "$link" "shm or a rate like 1gbit"
+  read_list overlap_links --links 200mbit,1gbit "$link" "shm or a rate like 1gbit"
   [[ ${options[--seeds]} =~ ^[1-9][0-9]{0,3}$ ]] ||
     die "--seeds is '${options[--seeds]}'; it takes a whole number from 1 to 9999."
 
   need_toolchain iproute2 'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev'
   build_targets bench bench_stacks
   export OMP_NUM_THREADS=1
-  program=("$build/bench/bench_stacks" --size "${options[--size]}" --figures "$figures")
+  program=("$build/bench/bench_stacks" --figures "$figures")
   run_mpi 1 "${program[@]}" --part core </dev/null >/dev/null || die "see scripts/bench stacks --help."
   legend
   for part in "${parts[@]}"; do "part_$part" </dev/null; done

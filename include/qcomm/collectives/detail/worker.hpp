@@ -85,7 +85,11 @@ class Worker final : public Driver {
   }
 
   bool perform(Errand errand) override {
-    if (runs_freely_) return errand(&nap_);
+    if (runs_freely_) {
+      const bool done = errand(&nap_);
+      adapt_naps();
+      return done;
+    }
     std::unique_lock lock{mutex_};
     errand_ = &errand;
     changed_.notify_all();
@@ -134,13 +138,22 @@ class Worker final : public Driver {
   }
 
   /// Leaves the core to the program, unless the program is only waiting too.
-  [[nodiscard]] bool nap() const {
+  [[nodiscard]] bool nap() {
     if (is_awaited_) {
       std::this_thread::yield();
     } else {
-      std::this_thread::sleep_for(std::chrono::microseconds{50});
+      std::this_thread::sleep_for(std::chrono::microseconds{nap_microseconds_});
+      ++naps_;
     }
     return !is_stopping_;
+  }
+
+  /// Waking costs the program's thread time, and oversleeping leaves the wire idle. One or two naps
+  /// for a batch are enough, since another is in flight.
+  void adapt_naps() {
+    const int naps = std::exchange(naps_, 0);
+    if (naps == 0) return;
+    nap_microseconds_ = std::clamp(nap_microseconds_ * (naps == 1 ? 15 : 20) / 16, 20, 1000);
   }
 
   const bool runs_freely_;
@@ -152,6 +165,8 @@ class Worker final : public Driver {
   const Errand* errand_ = nullptr;
   std::exception_ptr errand_error_;
   bool errand_done_ = false;
+  int naps_ = 0;
+  int nap_microseconds_ = 50;
   std::atomic<bool> is_awaited_ = false;
   std::atomic<bool> is_stopping_ = false;
   std::thread thread_{[this] { work(); }};

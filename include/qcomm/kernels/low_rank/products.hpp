@@ -93,10 +93,10 @@ struct RowProducts {
 /// A matrix in slabs of rows and strips of columns.
 struct Patches {
   static constexpr std::size_t slab_rows = 256;
-  static constexpr std::size_t strip_columns = 1024;
 
   std::size_t rows;
   std::size_t columns;
+  std::size_t strip_columns;
 
   struct Patch {
     std::size_t slab;
@@ -110,14 +110,14 @@ struct Patches {
     return divide_up(rows, std::size_t{slab_rows});
   }
   [[nodiscard]] QCOMM_INLINE std::size_t strips() const {
-    return divide_up(columns, std::size_t{strip_columns});
+    return divide_up(columns, strip_columns);
   }
 
   QCOMM_INLINE Patch operator[](std::size_t index) const {
     const std::size_t slab = index / strips();
     const std::size_t column = index % strips() * strip_columns;
     return {slab, slab * slab_rows, lesser(rows, (slab + 1) * slab_rows), column,
-            static_cast<int>(lesser(columns - column, std::size_t{strip_columns}))};
+            static_cast<int>(lesser(columns - column, strip_columns))};
   }
 };
 
@@ -127,11 +127,14 @@ struct ColumnProducts {
   static constexpr const char* label = "qcomm::columns";
 
   Matrix<T> matrix;
+  std::size_t strip;
   const T* in;
   T* out;
   RoundedProduct<T> product{};
 
-  [[nodiscard]] QCOMM_INLINE Patches patches() const { return {matrix.rows, matrix.columns}; }
+  [[nodiscard]] QCOMM_INLINE Patches patches() const {
+    return {matrix.rows, matrix.columns, strip};
+  }
   [[nodiscard]] std::size_t parts() const { return patches().slabs() * patches().strips(); }
 
   template <class Team>
@@ -198,13 +201,16 @@ struct OuterProducts {
   static constexpr const char* label = "qcomm::outer";
 
   Matrix<T> matrix;
+  std::size_t strip;
   const T* left;
   const T* right;
   T sign;
   bool replaces;
   RoundedProduct<T> product{};
 
-  [[nodiscard]] QCOMM_INLINE Patches patches() const { return {matrix.rows, matrix.columns}; }
+  [[nodiscard]] QCOMM_INLINE Patches patches() const {
+    return {matrix.rows, matrix.columns, strip};
+  }
   [[nodiscard]] std::size_t parts() const { return patches().slabs() * patches().strips(); }
 
   template <class Team>
@@ -247,11 +253,11 @@ class ThinProducts {
   }
 
   void transpose_times(const T* in, T* out) const {
-    const std::size_t slabs = Patches{matrix_.rows, matrix_.columns}.slabs();
+    const std::size_t slabs = Patches{matrix_.rows, matrix_.columns, strip}.slabs();
     const std::size_t size = thin_width * matrix_.columns;
     T* const sums = bench_->template take<T>(slabs * size);
     for (std::size_t k = 0; k < vectors_; k += thin_width) {
-      run(ColumnProducts<T>{matrix_, in + k * matrix_.rows, sums});
+      run(ColumnProducts<T>{matrix_, strip, in + k * matrix_.rows, sums});
       run(AddSlabs<T>{sums, slabs, size, out + k * matrix_.columns});
     }
   }
@@ -260,6 +266,7 @@ class ThinProducts {
   void outer(const T* left, const T* right, T* values, T sign, bool replaces) const {
     for (std::size_t k = 0; k < vectors_; k += thin_width) {
       run(OuterProducts<T>{{values, matrix_.rows, matrix_.columns},
+                           strip,
                            left + k * matrix_.rows,
                            right + k * matrix_.columns,
                            sign,
@@ -268,6 +275,9 @@ class ThinProducts {
   }
 
  private:
+  /// A CPU streams long rows best, and a GPU needs many patches. The bits are the same.
+  static constexpr std::size_t strip = Backend<Space>::is_device ? 256 : 4096;
+
   template <class Job>
   void run(const Job& job) const {
     bench_->run(1, [&](std::size_t /*index*/) { return job; });
