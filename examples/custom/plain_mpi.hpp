@@ -15,10 +15,12 @@ namespace custom {
 struct PlainMpi {
   MPI_Comm comm = MPI_COMM_WORLD;
   std::deque<std::vector<MPI_Request>> batches{};
+  int own_rank = ask(MPI_Comm_rank);
+  int ranks = ask(MPI_Comm_size);
 
   [[nodiscard]] std::string describe() const { return "PlainMpi"; }
-  [[nodiscard]] int rank() const { return ask(MPI_Comm_rank); }
-  [[nodiscard]] int size() const { return ask(MPI_Comm_size); }
+  [[nodiscard]] int rank() const { return own_rank; }
+  [[nodiscard]] int size() const { return ranks; }
 
   void post(std::span<const qcomm::Send> sends, std::span<const qcomm::Receive> receives) {
     std::vector<MPI_Request>& batch = batches.emplace_back(sends.size() + receives.size());

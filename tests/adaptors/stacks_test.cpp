@@ -110,6 +110,8 @@ TEST_CASE("A stack's string takes any case and spaces, and settings by key or in
   CHECK_THROWS_WITH(described("hadamard+lowrank"), contains("cannot wrap lowrank"));
   CHECK_THROWS_WITH(described("ef+hadamard+block(3)"), contains("bits is 3"));
   CHECK_THROWS_WITH(described("hadamard(100)+none"), contains("block is 100"));
+  CHECK_THROWS_WITH(described("ef+bounded(1,fill=-999)"), contains("fill value"));
+  CHECK_THROWS_WITH(described("hadamard+bounded(1,fill=-999)"), contains("fill value"));
   CHECK_THROWS_WITH(described("topk(0)"), contains("fraction is 0"));
   CHECK_THROWS_WITH(described("topk(nan)"), contains("fraction is nan"));
   CHECK_THROWS_WITH(described("lowrank(0)"), contains("rank is 0"));

@@ -210,6 +210,18 @@ TEST_CASE("Many tensors go in one call, and ranks must cut them alike") {
   CHECK_THAT(error, contains("Mismatch") && contains("parts of 1, 4") && contains("parts of 4, 1"));
 }
 
+TEST_CASE("A sum that overflows fp16 is a skipped step to error feedback") {
+  const auto results = by_rank(2, [&](const ThreadTransport& transport) {
+    auto allreduce = connect(transport, true, ErrorFeedback{BlockQuantizer{.bits = 4}});
+    std::vector<Float16> large{{0x7a00}, {0x7000}};
+    std::vector<Float16> zeros{{0}, {0}};
+    allreduce.sum(large);
+    allreduce.sum(zeros);
+    return std::vector<int>{large[0].bits, zeros[0].bits, zeros[1].bits};
+  });
+  CHECK(results[0] == std::vector<int>{0x7c00, 0, 0});
+}
+
 TEST_CASE("16-bit buffers are added as float") {
   using Bits = std::vector<std::uint16_t>;
   std::string error;

@@ -16,7 +16,7 @@ struct OnHosts : ThreadTransport {
   [[nodiscard]] std::span<const int> hosts() const { return labels; }
 
   void post(std::span<const Send> sends, std::span<const Receive> receives) {
-    for (const Send& send : sends)
+    for (const Send& send : sent == nullptr ? sends.first(0) : sends)
       (*sent)[static_cast<std::size_t>(send.peer)] += send.bytes.size();
     ThreadTransport::post(sends, receives);
   }
@@ -102,6 +102,17 @@ TEST_CASE("Error feedback keeps the errors of both levels, with groups of differ
     return std::ranges::max(error, {}, [](double x) { return std::abs(x); });
   });
   CHECK(std::abs(errors[0]) < 0.6);  // That of about one call, after 50.
+}
+
+TEST_CASE("A mean over groups of different sizes does not overflow") {
+  const auto results = by_rank(4, [](const ThreadTransport& transport) {
+    std::vector<float> values(1000, 3e38F);
+    Allreduce{Uncompressed{}, Hierarchical{.within = Uncompressed{}},
+              OnHosts{transport, {0, 0, 0, 1}, nullptr}}
+        .mean(values);
+    return values;
+  });
+  CHECK(std::ranges::all_of(results[0], [](float x) { return std::abs(x / 3e38F - 1) < 1e-6; }));
 }
 
 TEST_CASE("256 ranks in groups of 16 have 30 peers each") {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <qcomm/collectives/options.hpp>
+#include <qcomm/core/compressor.hpp>
 #include <qcomm/core/stats.hpp>
 #include <stdexcept>
 #include <string>

@@ -30,7 +30,11 @@ struct ErrorFeedback {
   C compressor{};
 
   static constexpr bool keeps_state() { return true; }
-  void validate(const Call& call) const { detail::validate(compressor, call); }
+  void validate(const Call& call) const {
+    detail::refuse_markers("ErrorFeedback", compressor);
+    detail::validate(compressor, call);
+  }
+
   [[nodiscard]] std::string describe() const {
     return "ErrorFeedback(" + compressor.describe() + ")";
   }
@@ -50,13 +54,12 @@ struct ErrorFeedback {
     stage.run(compressor);
 
     const auto scratch = stage.template scratch<std::byte>(max_summary_bytes);
-    const auto is_finite = [&](std::span<const T> part) {
-      return std::isfinite(detail::measure_norms(stage.space(), part, false, scratch).largest);
+    const auto are_below = [&](const auto& parts, double limit) {
+      return std::ranges::all_of(parts, [&](std::span<const T> part) {
+        return detail::measure_norms(stage.space(), part, false, scratch).largest < limit;
+      });
     };
-    if (!std::ranges::all_of(stage.outputs(), is_finite) ||
-        !std::ranges::all_of(stage.errors(), is_finite)) {
-      return;
-    }
+    if (!are_below(stage.outputs(), stage.limit()) || !are_below(stage.errors(), HUGE_VAL)) return;
     next = residual.data();
     for (const std::span<T> part : stage.errors()) {
       stage.workbench().copy(next, part.data(), part.size());

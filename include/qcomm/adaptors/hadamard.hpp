@@ -40,6 +40,7 @@ struct Hadamard {
       throw InvalidArgument("Hadamard cannot wrap " + compressor.describe() +
                             ", which keeps state");
     }
+    detail::refuse_markers("Hadamard", compressor);
     detail::validate(compressor, call);
   }
 

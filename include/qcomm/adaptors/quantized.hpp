@@ -20,10 +20,13 @@ struct Quantized {
       "such as BlockQuantizer, Fp16 or Signs.");
 
   static constexpr bool staged = true;
+  static constexpr bool needs_allreduce = detail::NeedsAllreduce<S>;
   static constexpr bool runs_on_device = DeviceCompressor<S> && DeviceCompressor<Q>;
 
   S sparsifier{};
   Q quantizer{};
+
+  [[nodiscard]] bool keeps_state() const { return detail::keeps_state(sparsifier); }
 
   void validate(const Call& call) const {
     detail::validate(sparsifier, call);

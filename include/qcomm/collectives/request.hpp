@@ -33,7 +33,8 @@ class [[nodiscard]] Request {
     if (task_) task_->is_claimed = false;
   }
 
-  /// Makes progress, and says whether `wait` would return or throw without waiting for a peer.
+  /// Makes progress, and says whether `wait` would return or throw without waiting for a peer. A
+  /// transport that has no `wait_while` cannot tell, and gives false.
   [[nodiscard]] bool test() {
     if (!task_) return true;
     worker_->progress();

@@ -50,6 +50,8 @@ struct ErrorBounded {
     }
   }
 
+  [[nodiscard]] bool has_markers() const { return fill && std::isfinite(*fill); }
+
   [[nodiscard]] std::string describe() const {
     std::string settings;
     const auto add = [&](const char* name, const auto& value) {

@@ -141,7 +141,9 @@ concept CodecCompressor = SummarizingCompressor<C, T> || requires(const C& compr
 ///   part. That lets them overlap the transfers.
 /// - `errors()`: for each input, what this rank's encodings have lost of it, those of partial sums
 ///   included. Empty until someone calls `track_errors()`. A step that loses something adds it.
-/// - `scratch<X>(count)`: uninitialized memory that lasts for the call. `workbench()`, through which
+/// - `limit()`: the magnitude from which a result is not finite in the caller's buffer.
+/// - `scratch<X>(count)`: uninitialized memory that lasts for the call. `workbench()`, through
+/// which
 ///   the built-in ones take it and launch their kernels, may change.
 /// - `state(count)`: the slot's next array of `Value`, at first zero. It needs `keeps_state()`.
 /// - `allreduce(compressor, values)`: a further round, with the call's operation. It needs
@@ -156,6 +158,7 @@ concept StagedCompressor = requires { requires C::staged; };
 /// Optional members:
 /// - `validate(Call)`: throws `InvalidArgument` for unusable settings.
 /// - `unbiased()`: true if the expected result of a reduction is the exact one.
+/// - `has_markers()`: true if some finite values are marks, which nothing may add to or rotate.
 /// - `keeps_state()`: true if calls depend on earlier ones. Make it `static constexpr` if you can.
 template <class C, class T = float>
 concept Compressor = std::copy_constructible<C> && requires(const C& compressor) {
@@ -189,7 +192,20 @@ template <class C>
 concept NeedsAllreduce = requires { requires C::needs_allreduce; };
 
 template <class C>
-concept AlwaysKeepsState = requires { requires C::keeps_state(); };
+concept AlwaysKeepsState = requires {
+  typename std::bool_constant<C::keeps_state()>;
+  requires C::keeps_state();
+};
+
+/// For a `wrapper` that does arithmetic on the values before `compressor` sees them.
+template <class C>
+void refuse_markers([[maybe_unused]] const char* wrapper, [[maybe_unused]] const C& compressor) {
+  if constexpr (requires { compressor.has_markers(); }) {
+    if (!compressor.has_markers()) return;
+    throw InvalidArgument(text(wrapper, " would take the fill value of ", compressor.describe(),
+                               " for a number; mark missing data with NaN instead"));
+  }
+}
 
 template <class C>
 bool keeps_state(const C& compressor) {

@@ -55,7 +55,8 @@ concept StreamTransport = requires(T& transport, const typename T::execution_spa
   transport.fence(space);
 };
 
-/// Moves bytes between ranks, and nothing else.
+/// Moves bytes between ranks, and nothing else. A call that was started uses the const members from
+/// another thread, so they should only return what is stored.
 template <class T>
 concept Transport = std::move_constructible<T> && requires(const T& transport) {
   { transport.rank() } -> std::convertible_to<int>;

@@ -27,8 +27,9 @@ struct AddScaledKernel {
       if (!replaces) {
         Share<Lanes, T> y;
         load_tile(lanes, to, count, tile, y);
-        for (int i = 0; i < Lanes::width; ++i) x[i] = Float<T>::canonical(x[i] + y[i]);
+        for (int i = 0; i < Lanes::width; ++i) x[i] += y[i];
       }
+      for (int i = 0; i < Lanes::width; ++i) x[i] = Float<T>::canonical(x[i]);
       lanes.store(to + tile * tile_size, values_in_tile(count, tile), x);
     }
   }

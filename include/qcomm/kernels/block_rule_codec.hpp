@@ -49,9 +49,10 @@ struct CodeBlocks {
     std::byte* const to = bytes + block * record;
     write_as(to, scale);
     if constexpr (requires { rule.encode(unit.at, random); }) {
-      write_as(to + sizeof(T), rule.encode(unit.at, random.fork(first_block + block)));
+      write_as<typename Rule::Code>(to + sizeof(T),
+                                    rule.encode(unit.at, random.fork(first_block + block)));
     } else {
-      write_as(to + sizeof(T), rule.encode(unit.at));
+      write_as<typename Rule::Code>(to + sizeof(T), rule.encode(unit.at));
     }
   }
 

@@ -135,7 +135,10 @@ struct Backend {
     std::memset(to, 0, bytes);
   }
 
-  static void fence(const Space& space) { fence_instance(space); }
+  /// The Threads backend's fence would disturb a kernel that its own thread is running.
+  static void fence(const Space& space) {
+    if (may_launch_here<Space>()) fence_instance(space);
+  }
 };
 
 }  // namespace qcomm::detail

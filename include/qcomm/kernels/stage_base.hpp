@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <qcomm/core/compressor.hpp>
 #include <qcomm/kernels/workbench.hpp>
@@ -14,12 +15,13 @@ class StageBase {
   using Value = T;
   using Parts = std::span<const std::span<T>>;
 
-  StageBase(Workbench<Space>& bench, const Call& call, const Shape& shape)
-      : bench_{&bench}, call_{call}, shape_{shape} {}
+  StageBase(Workbench<Space>& bench, const Call& call, const Shape& shape, double limit = HUGE_VAL)
+      : bench_{&bench}, call_{call}, shape_{shape}, limit_{limit} {}
 
   [[nodiscard]] const Space& space() const { return bench_->space(); }
   [[nodiscard]] const Call& call() const { return call_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] double limit() const { return limit_; }
   [[nodiscard]] Parts inputs() const { return inputs_; }
   [[nodiscard]] Parts outputs() const { return outputs_; }
   [[nodiscard]] Parts errors() const { return errors_; }
@@ -51,6 +53,7 @@ class StageBase {
   Workbench<Space>* bench_;
   Call call_;
   Shape shape_;
+  double limit_;
   Parts inputs_;
   Parts outputs_;
   Parts errors_;

@@ -176,7 +176,7 @@ class Core {
     double seconds = 0;
     {
       const Stopwatch stopwatch{seconds};
-      Stage<Value, Space> stage{context, staged_shape(job)};
+      Stage<Value, Space> stage{context, staged_shape(job), job.limit};
       bound = stage.run(compressor);
     }
     session.stats().codec_seconds += seconds - context.round_seconds;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <qcomm/collectives/detail/count_check.hpp>
@@ -20,7 +21,8 @@ struct Job {
   Shape view_shape{};
   std::span<const T> input{};  ///< All that this rank may encode.
   std::span<T> output{};
-  int contributors = 0;  ///< If not all ranks.
+  int contributors = 0;     ///< If not all ranks.
+  double limit = HUGE_VAL;  ///< From which the caller's own element type overflows.
 
   const Plan* plan = nullptr;
   /// For each route; without them the whole buffer is cut evenly.

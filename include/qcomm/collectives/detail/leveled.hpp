@@ -31,6 +31,8 @@ struct Leveled {
   [[nodiscard]] bool keeps_state() const { return detail::keeps_state(compressor); }
 
   void validate(const Call& call) const {
+    refuse_markers("A second level", compressor);
+    refuse_markers("A second level", within);
     Call largest = levels->inner_call(call);
     largest.ranks = levels->most_members;
     largest.depth = Levels::depth_over(largest.ranks);

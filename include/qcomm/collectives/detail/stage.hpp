@@ -50,8 +50,8 @@ class Stage : public StageBase<T, Space> {
   using Base = StageBase<T, Space>;
 
  public:
-  Stage(StageContext<T, Space>& context, const Shape& shape)
-      : Base{context.executor.work->bench, context.round.call, shape}, context_{&context} {
+  Stage(StageContext<T, Space>& context, const Shape& shape, double limit)
+      : Base{context.executor.work->bench, context.round.call, shape, limit}, context_{&context} {
     Round<T>& round = context.round;
     const bool in_place =
         round.input.data() == round.output.data() && round.input.size() == round.output.size();
@@ -181,15 +181,19 @@ class Stage : public StageBase<T, Space> {
     round.call = levels_->inner_call(round.call);
     play(*within_, round);
 
-    // A mean of the groups' means must weigh each by its size.
-    if (round.call.operation == Operation::mean) {
-      round.error_weight = static_cast<T>(this->call().ranks) / static_cast<T>(levels_->groups);
-      const T weight = static_cast<T>(levels_->members) / round.error_weight;
-      if (weight != 1) multiply(this->space(), round.output, weight);
-    }
+    // A mean of the groups' means weighs each by its size. No weight passes 1, or it could
+    // overflow.
+    const bool is_mean = round.call.operation == Operation::mean;
+    const auto scale = [&](int times, int over) {
+      if (!is_mean || times == over) return;
+      multiply(this->space(), round.output, static_cast<T>(times) / static_cast<T>(over));
+    };
+    if (is_mean) round.error_weight = static_cast<T>(levels_->most_members);
+    scale(levels_->members, levels_->most_members);
     round.plan = &levels_->outer;
     round.call = levels_->outer_call(round.call);
     play(compressor, round);
+    scale(levels_->groups * levels_->most_members, this->call().ranks);
   }
 
   StageContext<T, Space>* context_;

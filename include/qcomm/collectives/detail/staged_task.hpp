@@ -52,6 +52,7 @@ class StagedTask final : public Task {
                                           .view_shape = staging_.view_shape(),
                                           .input = staging_.values(),
                                           .output = staging_.values(),
+                                          .limit = staging_.limit(),
                                           .plan = plan_},
                                          options_, [this](Job<T>& /*job*/) {
                                            if (fault_) std::rethrow_exception(fault_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <qcomm/collectives/detail/signature.hpp>
 #include <qcomm/kernels/convert.hpp>
@@ -57,6 +58,7 @@ class Staging {
   [[nodiscard]] std::span<T> values() const { return values_; }
   [[nodiscard]] const Signature& signature() const { return signature_; }
   [[nodiscard]] const Shape& view_shape() const { return view_shape_; }
+  [[nodiscard]] double limit() const { return element_ == Element::float16 ? 65520 : HUGE_VAL; }
   [[nodiscard]] std::size_t bytes() const { return memory_.size() + bench_.bytes(); }
 
   /// Returns with the copy complete.

@@ -142,6 +142,7 @@ class MpiChannel {
     int peer = none;
     int expected = none;  // The size of a receive.
     std::uint64_t* size = nullptr;
+    std::chrono::steady_clock::time_point awaited_since{};
   };
 
   void check_usable() const {
@@ -166,14 +167,14 @@ class MpiChannel {
     using Clock = std::chrono::steady_clock;
     // Some MPIs look at their sockets only every few polls.
     const unsigned polls_between_looks = patience == nullptr ? 64 : 16;
-    Clock::time_point start{};
+    Clock::time_point& start = transfer.awaited_since;
     MPI_Status status{};
     for (std::uint64_t polls = 1;; ++polls) {
       int done = 0;
       check_mpi(MPI_Test(&transfer.request, &done, &status), "MPI_Test");
       if (done != 0) break;
       if (polls % polls_between_looks != 0) continue;
-      if (polls == polls_between_looks) start = Clock::now();
+      if (start == Clock::time_point{}) start = Clock::now();
       if (Clock::now() - start > timeout) {
         throw timed_out(rank_, timeout,
                         transfer.peer == none ? "MPI's allreduce" : text("rank ", transfer.peer));
