@@ -6,7 +6,7 @@ source "$root/scripts/lib/gpu_lane.sh"
 # The tests and the benchmark that a GPU runs. One compiler is enough to judge these.
 gpu_objects+=(
   'program_golden_checksums\.dir/'
-  'qcomm_test_support\.dir/device/'
+  'qcomm_test_support\.dir/device/(device_allreduce|targets)'
   'test_mpi\.dir/mpi/device_test'
   'bench_codecs\.dir/'
 )

@@ -93,7 +93,8 @@ void use_stages(const Program& program,
                 const Kokkos::View<Kokkos::Experimental::half_t*, Space>& halves) {
   AnyAllreduce any{"none", program.nccl, program.instance};
   any.start_sum(std::vector{halves}).wait();
-  any.mean(program.doubles);
+  Allreduce{ErrorFeedback{Hadamard{TopK{}}}, Ring{}, program.nccl}.mean(program.doubles);
+  Allreduce{ErrorFeedback{LowRank{}}, Ring{}, program.nccl}.mean(program.doubles);
   Allreduce custom{Custom<Levels>{}, Hierarchical{.within = Custom<Pairs>{}}, program.mpi,
                    program.instance};
   custom.sum(program.floats);

@@ -27,7 +27,7 @@ class Allreduce : public detail::Collective<typename detail::WithLevels<C, R>::T
       : Base{detail::with_levels(std::move(compressor), reducer, transport),
              detail::describe_reducer(reducer), std::move(transport), instance},
         reducer_{detail::place(reducer, this->transport())},
-        tasks_{instance} {
+        tasks_{std::move(instance)} {
     this->validate_for(Operation::sum, plan_for(0));
   }
 

@@ -89,8 +89,9 @@ class StagedTask final : public Task {
 template <class Instance>
 class TaskPool {
  public:
-  explicit TaskPool(const Instance& instance) {
-    if constexpr (!std::is_same_v<Instance, FollowBuffer>) instance_.reset(new Instance{instance});
+  explicit TaskPool([[maybe_unused]] Instance instance) {
+    if constexpr (!std::is_same_v<Instance, FollowBuffer>)
+      instance_.reset(new Instance{std::move(instance)});
   }
 
   template <class T, class Space, class Core>

@@ -107,7 +107,7 @@ class Term {
   [[nodiscard]] Number parse(std::string_view key, std::string_view value) const {
     Number number{};
     const char* const end = value.data() + value.size();
-    const auto [last, error] = std::from_chars(value.data(), end, number);
+    const auto [last, error] = std::from_chars(end - value.size(), end, number);
     if (error != std::errc{} || last != end) {
       throw InvalidArgument(text(name_, ": ", key, " is \"", value, "\"; use a ",
                                  std::is_integral_v<Number> ? "whole number" : "number"));

@@ -65,7 +65,7 @@ class Owner {
       const Served& served = served_[o.table];
       const bool has_ids = tables_->has_ids(o.table);
       const T* const weights = lookups[o.table].weights.values.data();
-      blocks[b] = {
+      blocks[b] = RowBlock<T>{
           .rows = {weights + (has_ids ? 0 : extents(o).offset(o.first)), ids_of(o), extents(o)},
           .heats = served.heats == nullptr ? nullptr : served.heats + o.first,
           .may_repeat = !has_ids};

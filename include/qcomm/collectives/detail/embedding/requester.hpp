@@ -97,10 +97,10 @@ class Requester {
     const auto labels = bench.template list<typename Shipment<T, Space>::Label>(blocks.size());
     for (std::size_t b = 0; b < remote.size(); ++b) {
       const std::size_t t = remote[b];
-      blocks[b] = {.rows = {sums[t], nullptr, distinct(t)},
-                   // Without ids nothing was added, so a hot row would pay at each use.
-                   .heats = tables_->has_ids(t) ? uses_[t].arrived.heats : nullptr,
-                   .random = step.random.fork(t)};
+      blocks[b] = RowBlock<T>{.rows = {sums[t], nullptr, distinct(t)},
+                              // Without ids nothing was added, so a hot row would pay at each use.
+                              .heats = tables_->has_ids(t) ? uses_[t].arrived.heats : nullptr,
+                              .random = step.random.fork(t)};
       labels[b] = {t, {batch(t), tables_->width(t)}};
     }
     return {bench, step, blocks, labels};
