@@ -3,14 +3,6 @@
 
 source "$root/scripts/lib/gpu_lane.sh"
 
-# The tests and the benchmark that a GPU runs. One compiler is enough to judge these.
-gpu_objects+=(
-  'program_golden_checksums\.dir/'
-  'qcomm_test_support\.dir/device/(device_allreduce|targets)'
-  'test_mpi\.dir/mpi/device_test'
-  'bench_codecs\.dir/'
-)
-
 # Debian's own nvcc is too old for C++20 or outside its main archive, so the toolkit is the user's.
 prepare() {
   have nvcc || PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin

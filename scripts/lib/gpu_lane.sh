@@ -13,6 +13,12 @@ gpu_objects=(
   'custom\.dir/'
 )
 
+# The tests and the benchmark that a GPU runs have the same kernels, and double the lane's time.
+if [[ -n ${QCOMM_GPU_TESTS:-} ]]; then
+  gpu_objects+=('program_golden_checksums\.dir/' 'qcomm_test_support\.dir/device/'
+    'test_mpi\.dir/mpi/device_test' 'bench_codecs\.dir/')
+fi
+
 need_gpu_headers() { cached kokkos-headers unpack_unstable_package libkokkos-dev; }
 
 # compile_for_gpu PRESET [CMAKE_OPTION...]: links nothing, since this Kokkos has no library.

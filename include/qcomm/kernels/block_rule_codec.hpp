@@ -42,7 +42,12 @@ struct CodeBlocks {
  private:
   QCOMM_INLINE void encode(std::size_t block, int valid) const {
     Array<T, width> x;
-    HostLanes::load(values + block * width, valid, x);
+    const T* const from = values + block * width;
+    if (valid == width) {
+      for (int i = 0; i < width; ++i) x[i] = from[i];
+    } else {
+      for (int i = 0; i < width; ++i) x[i] = i < valid ? from[i] : T{0};
+    }
     const T scale = UnitScale<T>::scale_for(largest_magnitude(x));
     Array<float, width> unit;
     UnitScale<T>::shrink(x, scale, unit);
@@ -64,7 +69,10 @@ struct CodeBlocks {
     Array<T, width> x;
     for (int i = 0; i < width; ++i) x[i] = static_cast<T>(unit[i]) * scale;
     UnitScale<T>::settle(x, scale);
-    HostLanes::store(values + block * width, valid, x);
+    T* const to = values + block * width;
+    for (int i = 0; i < width; ++i) {
+      if (i < valid) to[i] = x[i];
+    }
   }
 };
 
