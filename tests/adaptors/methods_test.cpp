@@ -122,7 +122,7 @@ TEMPLATE_TEST_CASE("TopK adds just each rank's largest values, ties by position"
   for (auto& values : kept) {
     std::vector<std::size_t> order(count);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](std::size_t i) { return -std::abs(values[i]); });
+    std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair{-std::abs(values[i]), i}; });
     for (std::size_t k = std::max<std::size_t>(count / 100, 1); k < count; ++k)
       values[order[k]] = 0;
   }
@@ -223,7 +223,7 @@ TEST_CASE("Adaptors work in the collectives that cut a buffer into parts") {
   };
   const auto errors = by_rank(3, [&](const ThreadTransport& transport) {
     const int rank = transport.rank();
-    const std::vector<float> input = inputs[static_cast<std::size_t>(rank)];
+    const std::vector<float>& input = inputs[static_cast<std::size_t>(rank)];
     const Doubles own = part_of(inputs[0], rank);
     const std::vector<float> part(own.begin(), own.end());
     ReduceScatter scatter{stack, Hierarchical{.group_size = 2}, transport};

@@ -40,7 +40,7 @@ void check_refused(const Spoil& spoil, const std::string& words) {
       CHECK_THAT(errors[rank], contains("InvalidArgument: ") && contains(words));
       CHECK(spoilt.has_bits_of(before, rank));
     }
-    CHECK(sound.judge_forward(0.05) + sound.judge_backward(0.02) == "");
+    CHECK(sound.judge_forward(0.05) + sound.judge_backward(0.02) == no_fault);
   }
 }
 
@@ -100,7 +100,7 @@ TEST_CASE("Unusable tables and settings are refused at construction") {
   };
   const Table table{.rows = 5, .width = 4};
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-  CHECK(error_of(table) == "");
+  CHECK(error_of(table).empty());
   CHECK_THAT(error_of({.name = "a", .rows = 5}), contains("table \"a\": its width is 0"));
   CHECK_THAT(error_of({.width = 4, .owner = 2}), contains("its owner is 2; use 0 to 1"));
   CHECK_THAT(error_of({.rows = SIZE_MAX, .width = 4}), contains("no memory holds"));

@@ -55,8 +55,8 @@ TEMPLATE_TEST_CASE("Rows and gradients keep their bounds in uneven batches", "",
   CAPTURE(sizes, pooled);
   World<TestType> world{mixed_tables(effort), sizes, pooled};
   world.on_host(both_ways<TestType>);
-  CHECK(world.judge_forward(0.05) == "");
-  CHECK(world.judge_backward(0.02) == "");
+  CHECK(world.judge_forward(0.05) == no_fault);
+  CHECK(world.judge_backward(0.02) == no_fault);
 }
 
 TEMPLATE_TEST_CASE("A bound of 0 leaves deduplication alone, which is exact", "", float, double) {
@@ -64,8 +64,8 @@ TEMPLATE_TEST_CASE("A bound of 0 leaves deduplication alone, which is exact", ""
   settings.forward = settings.backward = {.cold = 0};
   World<TestType> world{settings, {200, 300, 7}};
   world.on_host(both_ways<TestType>);
-  CHECK(world.judge_forward(0) == "");
-  CHECK(world.judge_backward(0) == "");
+  CHECK(world.judge_forward(0) == no_fault);
+  CHECK(world.judge_backward(0) == no_fault);
 }
 
 TEST_CASE("An exchange gives the same bits on every instruction set and on a device") {
@@ -140,10 +140,10 @@ TEST_CASE("Without ids, rows that quantize alike go once, and others take the pl
         0.2F * static_cast<float>(i / 32 % 7 * (i % 32 % 3)) + 1e-6F * static_cast<float>(i);
   }
   CHECK(owner_stats(world).forward.rows_sent == 7);
-  CHECK(world.judge_forward(0.1) == "");
+  CHECK(world.judge_forward(0.1) == no_fault);
   weights = gaussian<float>(1, weights.size())[0];
   CHECK(owner_stats(world).forward.rows_sent == 600);
-  CHECK(world.judge_forward(0.1) == "");
+  CHECK(world.judge_forward(0.1) == no_fault);
 }
 
 TEST_CASE("A hot row gets the tight bound, and loses it when it cools") {
@@ -184,7 +184,7 @@ TEST_CASE("Counters are bounded whatever the table's size, and only ever tighten
     if (batch[0].ids.empty()) held = exchange.stats().scratch_bytes;
   });
   CHECK(held < 2'000'000);
-  CHECK(world.judge_forward(1) == "");
+  CHECK(world.judge_forward(1) == no_fault);
   CHECK(world.batches[1][0].bounds.back() <= 1.0 / 16);
 }
 
@@ -196,7 +196,7 @@ TEST_CASE("Frequencies that the user gives take the place of the tracked ones") 
   for (std::size_t row = 0; row < 4; ++row) {
     CHECK_THAT(bounds[row], WithinRel(std::vector{1.0 / 16, 0.25, 1.0, 1.0}[row], 1e-5));
   }
-  CHECK(world.judge_forward(1) == "");
+  CHECK(world.judge_forward(1) == no_fault);
 }
 
 TEST_CASE("A table's bound follows the size of its rows, or the distance between them") {
@@ -205,7 +205,7 @@ TEST_CASE("A table's bound follows the size of its rows, or the distance between
     for (float& weight : world.batches[0][0].weights) weight = weight * scale + shift;
     world.batches[0][0].weights[3] = 1e30F;  // Not typical.
     const double bound = owner_stats(world).forward.bound;
-    CHECK(world.judge_forward(bound) == "");
+    CHECK(world.judge_forward(bound) == no_fault);
     return bound;
   };
   const double plain = bound_for(1, 0);
@@ -263,7 +263,7 @@ TEST_CASE("Gradients are rounded without bias, with draws of each rank's and cal
     for (int call = 0; call < calls; ++call) {
       exchange.backward(batch, {});
       for (std::size_t i = 0; i < batch[0].summed.size(); ++i) {
-        const double error = batch[0].summed[i] * (i % 2 == 0 ? 1 : -1) - 0.6;
+        const double error = batch[0].summed[i] * (i % 2 == 0 ? 1.0 : -1.0) - 0.6;
         means[i] += error / calls;
         squares += error * error / (calls * 1024);
       }
@@ -281,11 +281,11 @@ TEST_CASE("A NaN row arrives as NaN both ways, and harms no other") {
   world.batches[0][0].weights[6 * 16] = -std::numeric_limits<float>::infinity();
   world.batches[1][0].gradient[9 * 16 + 1] = nan;
   world.on_host(both_ways<float>);
-  CHECK(world.judge_forward(0.3) == "");
+  CHECK(world.judge_forward(0.3) == no_fault);
   float& spoilt = world.batches[0][0].summed[9 * 16 + 1];
   CHECK(std::isnan(spoilt));
   spoilt = world.batches[1][0].gradient[9 * 16 + 1] = 0;
-  CHECK(world.judge_backward(0.3) == "");
+  CHECK(world.judge_backward(0.3) == no_fault);
 }
 
 TEST_CASE("Each slot keeps its batch for its own backward call") {
@@ -298,8 +298,8 @@ TEST_CASE("Each slot keeps its batch for its own backward call") {
     exchange.backward(batch, {});
     exchange.backward(other, {.slot = 1});
   });
-  CHECK(first.judge_backward(0.02) == "");
-  CHECK(second.judge_backward(0.02) == "");
+  CHECK(first.judge_backward(0.02) == no_fault);
+  CHECK(second.judge_backward(0.02) == no_fault);
 }
 
 }  // namespace

@@ -157,6 +157,7 @@ TEST_CASE("What a started call throws comes from wait, on every rank") {
                         allreduce.start_sum(values, {.shape = Shape{6 + transport.rank()}}),
                         allreduce.start_sum(values)};
     std::vector<std::string> thrown;
+    thrown.reserve(requests.size());
     for (qcomm::Request& request : requests) thrown.push_back(thrown_by([&] { request.wait(); }));
     if (values != ramp_sum(2, 6)) thrown[2] = "a wrong sum";
     return thrown;
@@ -164,7 +165,7 @@ TEST_CASE("What a started call throws comes from wait, on every rank") {
   for (const auto& own : errors) {
     CHECK_THAT(own[0], contains("Mismatch") && contains("10 float") && contains("12 float"));
     CHECK_THAT(own[1], contains("InvalidArgument: rank 1") && contains("the shape 7"));
-    CHECK(own[2] == "");
+    CHECK(own[2].empty());
   }
   const auto group = ThreadTransport::group(2, {.timeout = std::chrono::milliseconds{20}});
   auto lonely = connect(group[0], free);

@@ -87,7 +87,7 @@ TEST_CASE("A slot keeps its length, type and shape until it is reset") {
     call(ramp(1, 600), {});
   });
   for (const auto& own : errors) {
-    CHECK(own[0] + own[4] + own[5] == "");
+    CHECK((own[0] + own[4] + own[5]).empty());
     CHECK_THAT(own[1], contains("InvalidArgument") &&
                            contains("slot 0 holds the state of 1000 float") &&
                            contains("has 600 float") && contains("reset(0)"));

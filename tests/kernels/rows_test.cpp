@@ -28,7 +28,8 @@ struct StandardSort {
                   std::span<std::byte> /*scratch*/) {
     std::vector<std::size_t> order(static_cast<std::size_t>(r.count));
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](std::size_t i) { return r.keys[i] << (64 - r.bits); });
+    std::ranges::sort(order, {},
+                      [&](std::size_t i) { return std::pair{r.keys[i] << (64 - r.bits), i}; });
     *r.distinct = 0;
     for (std::uint32_t i = 0; i < order.size(); ++i) {
       r.all.order[i] = r.positions[order[i]];

@@ -15,6 +15,9 @@
 
 namespace qcomm::test {
 
+/// What a `World` judges if nothing is wrong.
+inline constexpr const char* no_fault = "";
+
 /// Every rank's batch for some tables, and what an exact exchange would make of them.
 template <class T>
 struct World {
