@@ -175,10 +175,10 @@ TEST_CASE(
 
 TEMPLATE_TEST_CASE("LowRank finds a matrix of its rank at once, and a leading part in time", "",
                    float, double) {
-  const auto [rows, columns] = GENERATE(std::pair<std::size_t, std::size_t>{37, 1100},
-                                        std::pair<std::size_t, std::size_t>{530, 45});
+  const std::size_t rows = GENERATE(37U, 530U);
+  const std::size_t columns = rows == 37 ? 4200 : 45;
   const auto factors = gaussian<double>(12, rows + columns);
-  const auto matrices = [&, rows = rows, columns = columns](double last_weight) {
+  const auto matrices = [&](double last_weight) {
     return tabulate<TestType>(3, rows * columns, [&](int rank, std::size_t i) {
       double sum = 0;
       for (std::size_t k = 0; k < 12; ++k) {
