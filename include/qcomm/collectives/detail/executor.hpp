@@ -31,7 +31,9 @@ struct Executor {
       const std::size_t bytes = codec.max_bytes(round.input.size());
       const bool is_allreduce = round.call.operation != Operation::copy && round.parts.empty();
       const bool whole_words = bytes % 4 == 0 && codec.max_bytes(codec.unit()) % 4 == 0;
-      const bool possible = is_allreduce && whole_words && codec.adds_as_words();
+      // Errors are tracked at each merge, so a sum without merges would round them differently.
+      const bool possible =
+          is_allreduce && whole_words && round.errors == nullptr && codec.adds_as_words();
       ballot.native_sum = possible && link->prefers_sum(bytes) ? 1 : 0;
     }
   }
