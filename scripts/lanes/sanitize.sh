@@ -28,9 +28,12 @@ fuzz_decoders() {
 check() {
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
   local folders=(core kernels compressors adaptors reducers transports streams collectives device)
+  # Watching stack frames takes minutes in these. plan_test only plans what pipeline_test runs.
+  local long='conformance_|agreement_test|bounded_sums_test|pipeline_test'
   configure_with address,undefined,float-cast-overflow -O1
   build_configured "${folders[@]/#/test_}"
-  run_tests -R "^($(IFS='|' && echo "${folders[*]}"))/"
+  run_tests -R "^($(IFS='|' && echo "${folders[*]}"))/" -E "$long|plan_test"
+  ASAN_OPTIONS=detect_stack_use_after_return=0:malloc_context_size=2 run_tests -R "$long"
   fuzz_decoders
   configure_with thread -O0
   build_configured test_threads

@@ -18,6 +18,7 @@ namespace {
 template <class T>
 std::vector<Buffers<T>> calls_with_an_inf(int ranks, std::size_t count) {
   std::vector<Buffers<T>> calls;
+  calls.reserve(4);
   for (std::uint64_t call = 0; call < 4; ++call) calls.push_back(gradients<T>(ranks, count, call));
   calls[2].back()[count / 2] = std::numeric_limits<T>::infinity();
   return calls;
