@@ -19,7 +19,9 @@ constexpr Element find_element() {
   if (std::is_same_v<X, double>) return Element::float64;
   if (std::is_same_v<X, Float16>) return Element::float16;
   if (std::is_same_v<X, BFloat16>) return Element::bfloat16;
-#if defined(__FLT16_MANT_DIG__) && !defined(__CUDACC__)
+// Before version 13, g++ for Arm defines the macro but has the type only in C.
+#if defined(__FLT16_MANT_DIG__) && !defined(__CUDACC__) && \
+    (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
   if (std::is_same_v<X, _Float16>) return Element::float16;
 #endif
 #if defined(__BFLT16_MANT_DIG__) && !defined(__CUDACC__)
