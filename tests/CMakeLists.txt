@@ -120,8 +120,8 @@ endforeach()
 
 # For the thread sanitizer: all that ranks or a worker share, without the other tests' stacks.
 qcomm_add_program(test_threads LIBRARIES Catch2::Catch2 SOURCES
-  collectives/requests_test.cpp reducers/pipeline_test.cpp transports/thread_test.cpp
-  support/inputs.cpp support/kernels/bounded.cpp support/kernels/others.cpp
+  collectives/requests_test.cpp reducers/hierarchical_test.cpp transports/thread_test.cpp
+  support/inputs.cpp support/kernels/others.cpp
   support/main/session.cpp support/main/unit.cpp)
 set_target_properties(test_threads PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(test_threads PRIVATE .)
