@@ -204,7 +204,8 @@ TEST_CASE("Stacks pass the kit, and keep only the claims that they deserve") {
   // Alone, it is proven bounded and unbiased.
   CHECK(proven_claims(Hadamard{Faulty{}}) == Names{"unbiased"});
   CHECK(proven_claims(ErrorFeedback{Faulty{}}).empty());
-  CHECK(proven_claims(ErrorFeedback{Hadamard{GlobalQsgd{}}}) == Names{"summable"});
+  // Errors are tracked at each merge, and a transport's own allreduce has none.
+  CHECK(proven_claims(ErrorFeedback{Hadamard{GlobalQsgd{}}}).empty());
 }
 
 TEST_CASE("The kit measures error against bits") {
