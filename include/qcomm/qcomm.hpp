@@ -9,6 +9,7 @@
 #include <qcomm/collectives/all_to_all.hpp>
 #include <qcomm/collectives/allreduce.hpp>
 #include <qcomm/collectives/broadcast.hpp>
+#include <qcomm/collectives/deadline_allreduce.hpp>
 #include <qcomm/collectives/embedding_exchange.hpp>
 #include <qcomm/collectives/reduce_scatter.hpp>
 #include <qcomm/compressors/block_quantizer.hpp>

@@ -39,6 +39,8 @@ inline std::string thrown_by(const std::function<void()>& action) {
     return "Timeout: "s + error.what();
   } catch (const TransportError& error) {
     return "TransportError: "s + error.what();
+  } catch (const PersistentLoss& error) {
+    return "PersistentLoss: "s + error.what();
   } catch (const Mismatch& error) {
     return "Mismatch: "s + error.what();
   } catch (const InvalidArgument& error) {

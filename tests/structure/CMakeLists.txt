@@ -7,7 +7,7 @@ qcomm_add_test(structure/check_layers_test structure
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include"
      "${PROJECT_SOURCE_DIR}/include/*.hpp")
 if(NOT TARGET qcomm::mpi)
-  list(FILTER headers EXCLUDE REGEX "/mpi")
+  list(FILTER headers EXCLUDE REGEX "/mpi|/udp.hpp")
 endif()
 if(NOT TARGET qcomm::nccl)
   list(FILTER headers EXCLUDE REGEX "/nccl")

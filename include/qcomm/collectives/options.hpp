@@ -27,12 +27,20 @@ struct CallOptions {
   detail::Slot slot{};  ///< An integer that names the buffer. State is kept by slot.
 };
 
+/// The values of a buffer from `begin` up to, but without, `end`.
+struct Interval {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
 /// What a call did.
 struct Outcome {
-  int contributors = 0;  ///< How many ranks' values are in the result.
+  int contributors = 0;  ///< How many ranks' values are in the result: the fewest, if that varies.
   /// The largest error that the compressor guarantees, if it guarantees one. A sum or a mean is
   /// rounded to the element type besides.
   std::optional<double> bound{};
+  double lost = 0;    ///< `Deadline`: the share of all ranks' values that is not in the result.
+  bool skip = false;  ///< `Deadline`: too much was lost, so do not apply the result.
 };
 
 }  // namespace qcomm

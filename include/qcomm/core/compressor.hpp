@@ -73,6 +73,7 @@ struct Merge {
 /// - `goes_straight_to_owner()`: true on all ranks if this call's messages cannot be added on the
 ///   way. The call then runs as `ScatterReduce`.
 /// - `lossless`: true if it decodes to just what it was given, so that there is no error to track.
+/// - `concatenates`: true if it has a fixed rate, and a message is its units' messages end to end.
 /// - `self_contained`: true if decoding needs no setting, no summary and no alignment.
 template <class C, class T, class Space = Kokkos::DefaultHostExecutionSpace>
 concept Codec = requires(const C& codec, const Space& space, Piece piece, std::span<T> values,

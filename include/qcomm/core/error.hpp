@@ -29,6 +29,13 @@ class DamagedStream : public Error {
   using Error::Error;
 };
 
+/// A `Deadline` has lost too much in too many calls in a row. The buffer was not changed, and the
+/// collective stays usable.
+class PersistentLoss : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Bytes could not be moved. The buffer's contents are unspecified, and the collective refuses
 /// further calls.
 class TransportError : public Error {

@@ -43,6 +43,10 @@ concept Reducer = std::copy_constructible<R> && requires(const R& reducer) {
 
 namespace detail {
 
+/// Waits for some ranks only, on a `Port`. Each has an `Allreduce` of its own.
+template <class R>
+concept PollingReducer = requires { requires R::polls; };
+
 template <class R>
 auto place(const R& reducer, [[maybe_unused]] int ranks,
            [[maybe_unused]] std::span<const int> hosts) {

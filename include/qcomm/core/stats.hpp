@@ -6,6 +6,16 @@
 
 namespace qcomm {
 
+/// Packets of a `Deadline` that were dropped on arrival, and those that it sent again.
+struct PacketCounts {
+  std::uint64_t late = 0;       ///< For a stage or a call that was over.
+  std::uint64_t duplicate = 0;  ///< With a chunk that had arrived.
+  std::uint64_t truncated = 0;  ///< Of the wrong size.
+  std::uint64_t out_of_range = 0;
+  std::uint64_t foreign = 0;  ///< Not from a rank of this collective.
+  std::uint64_t resent = 0;
+};
+
 /// What one rank's collective has done since it was constructed.
 struct Stats {
   std::uint64_t calls = 0;       ///< Calls that completed.
@@ -15,6 +25,7 @@ struct Stats {
   double codec_seconds = 0;
   double wait_seconds = 0;        ///< Time in the transport, or waiting for a device.
   std::size_t scratch_bytes = 0;  ///< Message memory held now.
+  PacketCounts packets{};
 };
 
 namespace detail {

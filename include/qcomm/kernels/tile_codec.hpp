@@ -16,6 +16,7 @@ class TileCodec {
 
  public:
   static constexpr bool fixed_rate = true;
+  static constexpr bool concatenates = true;
   static constexpr bool lossless = LosslessCodec<Format>;
 
   TileCodec(const Format& format, const Call& call) : format_{format}, call_{call} {}

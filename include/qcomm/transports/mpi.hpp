@@ -8,6 +8,7 @@
 #include <memory>
 #include <qcomm/transports/detail/mpi_channel.hpp>
 #include <qcomm/transports/detail/mpi_gpu_support.hpp>
+#include <qcomm/transports/detail/mpi_port.hpp>
 #include <span>
 #include <string>
 
@@ -78,6 +79,10 @@ class MpiTransport {
   void wait() { channel_->wait(options_.timeout, nullptr); }
   bool wait_while(const Patience& patience) { return channel_->wait(options_.timeout, &patience); }
   void abandon() { channel_->abandon(); }
+
+  std::unique_ptr<Port> open_port(Stats& /*stats*/, bool /*may_lose*/) {
+    return std::make_unique<detail::MpiPort>(channel_, options_.timeout);
+  }
 
  private:
   std::shared_ptr<detail::MpiChannel> channel_;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <qcomm/transports/detail/switchboard.hpp>
+#include <qcomm/transports/detail/thread_port.hpp>
 #include <span>
 #include <string>
 #include <utility>
@@ -28,9 +29,10 @@ class ThreadTransport {
     }
     detail::check_timeout("ThreadTransport", options.timeout);
     const auto board = std::make_shared<detail::Switchboard>(ranks);
+    const auto office = std::make_shared<detail::PostOffice>(ranks);
     std::vector<ThreadTransport> members;
     members.reserve(static_cast<std::size_t>(ranks));
-    for (int rank = 0; rank < ranks; ++rank) members.push_back({board, rank, options});
+    for (int rank = 0; rank < ranks; ++rank) members.push_back({board, office, rank, options});
     return members;
   }
 
@@ -68,6 +70,10 @@ class ThreadTransport {
 
   void abandon() { member_->board->leave(rank()); }
 
+  std::unique_ptr<Port> open_port(Stats& /*stats*/, bool /*may_lose*/) {
+    return std::make_unique<detail::ThreadPort>(office_->open(rank()), rank(), options_.timeout);
+  }
+
  private:
   struct Member {
     Member(std::shared_ptr<detail::Switchboard> shared, int own_rank)
@@ -80,11 +86,12 @@ class ThreadTransport {
     int rank;
   };
 
-  ThreadTransport(std::shared_ptr<detail::Switchboard> board, int rank,
+  ThreadTransport(std::shared_ptr<detail::Switchboard> board, std::shared_ptr<detail::PostOffice> office, int rank,
                   const ThreadOptions& options)
-      : member_{std::make_shared<Member>(std::move(board), rank)}, options_{options} {}
+      : member_{std::make_shared<Member>(std::move(board), rank)}, office_{std::move(office)}, options_{options} {}
 
   std::shared_ptr<Member> member_;
+  std::shared_ptr<detail::PostOffice> office_;
   ThreadOptions options_;
 };
 

@@ -14,6 +14,7 @@ struct CallMemory {
   Agreement agreement;
   Pipeline pipeline;
   CountCheck counts;
+  Fold<double> numbers;
   std::unique_ptr<Plan> straight;  ///< For codecs that go straight to the owner, with its parts.
   std::vector<Part> straight_parts;
   std::vector<KokkosOwned<AnyWorkspace>> workspaces;

@@ -133,8 +133,9 @@ class Collective {
 
 template <class R>
 std::string describe_reducer(const R& reducer) {
+  static_assert(!PollingReducer<R>, "Deadline, SemiAsync and Gossip work only in Allreduce.");
   static_assert(
-      Reducer<R>,
+      Reducer<R> || PollingReducer<R>,
       "A collective's second argument must be a reducer, such as qcomm::ScatterReduce{}.");
   return reducer.describe();
 }

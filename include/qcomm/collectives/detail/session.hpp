@@ -76,6 +76,8 @@ class Session {
     return {transport_, work, stats_, driver_};
   }
 
+  auto open_port(bool may_lose) { return transport_.open_port(stats_, may_lose); }
+
   /// Null while calls run on the caller's thread.
   void set_driver(Driver* driver) { driver_ = driver; }
 

@@ -80,6 +80,13 @@ class StateArray {
 };
 
 struct SlotState {
+  /// They are asked for in order.
+  template <class T, class Space>
+  std::span<T> array(std::size_t index, const Space& space, std::size_t count) {
+    if (arrays.size() == index) arrays.emplace_back();
+    return {reinterpret_cast<T*>(arrays[index].on(space, count * sizeof(T))), count};
+  }
+
   SlotLayout layout;
   std::vector<StateArray> arrays;
 };
@@ -102,6 +109,7 @@ class Slots {
     return place->second;
   }
 
+  [[nodiscard]] bool has(std::int64_t slot) const { return slots_.contains(slot); }
   void reset(std::int64_t slot) { slots_.erase(slot); }
 
   [[nodiscard]] std::size_t bytes() const {

@@ -81,10 +81,7 @@ class Stage : public StageBase<T, Space> {
 
   std::span<T> state(std::size_t count) {
     if (context_->slot == nullptr) throw Error("a compressor with state must have keeps_state()");
-    std::vector<StateArray>& arrays = context_->slot->arrays;
-    if (arrays.size() == context_->arrays) arrays.emplace_back();
-    std::byte* const bytes = arrays[context_->arrays++].on(this->space(), count * sizeof(T));
-    return {reinterpret_cast<T*>(bytes), count};
+    return context_->slot->template array<T>(context_->arrays++, this->space(), count);
   }
 
   template <class C>

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <qcomm/core/detail/retire.hpp>
 #include <qcomm/core/error.hpp>
 
 namespace qcomm::detail {
@@ -41,19 +42,6 @@ inline void require_kokkos(std::optional<int> device = {}) {
   was_running = true;
 }
 
-/// Keeps `object` until the process ends, because destroying it is no longer safe.
-template <class T>
-void retire(std::unique_ptr<T> object) noexcept {
-  struct Node {
-    T* object;
-    Node* next;
-  };
-  static std::mutex mutex;
-  static Node* volatile retired = nullptr;  // Stays reachable, so that leak checkers are quiet.
-  const std::scoped_lock lock{mutex};
-  T* kept = object.release();
-  if (Node* node = new (std::nothrow) Node{kept, retired}) retired = node;
-}
 
 /// Owns something that Kokkos forbids to destroy after `Kokkos::finalize`.
 template <class T>

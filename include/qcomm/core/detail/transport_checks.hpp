@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
 #include <string_view>
@@ -11,6 +12,11 @@ using Seconds = std::chrono::duration<double>;
 
 /// Long, because ranks of a real program can be minutes apart, as when one writes a checkpoint.
 inline constexpr Seconds default_timeout = std::chrono::minutes{10};
+
+inline constexpr std::size_t least_packet_bytes = 576;
+
+/// For a port that loses nothing. It stays below the size at which MPI over TCP waits for a reply.
+inline constexpr std::size_t sure_packet_bytes = std::size_t{32} << 10;
 
 inline void check_timeout(std::string_view transport, Seconds timeout) {
   if (!(timeout.count() > 0)) {

@@ -73,9 +73,9 @@ class MpiChannel {
   MpiChannel(const MpiChannel&) = delete;
   MpiChannel& operator=(const MpiChannel&) = delete;
 
-  // A failed duplicate is kept, or its stray messages could reach whoever gets its context next.
+  // A duplicate that is not drained is kept, or its stray messages could reach whoever gets its context next.
   ~MpiChannel() {
-    if (!failed_ && pending_.empty() && mpi_is_running()) MPI_Comm_free(&comm_);
+    if (!failed_ && pending_.empty() && open_tags_ == 0 && mpi_is_running()) MPI_Comm_free(&comm_);
   }
 
   [[nodiscard]] int rank() const { return rank_; }
@@ -83,6 +83,24 @@ class MpiChannel {
   [[nodiscard]] bool is_one_host() const { return ranks_on_host_ == size_; }
   [[nodiscard]] std::span<const int> hosts() const { return hosts_; }
   [[nodiscard]] bool allows_any_thread() const { return thread_level_ == MPI_THREAD_MULTIPLE; }
+
+  [[nodiscard]] MPI_Comm comm() const { return comm_; }
+
+  void check_usable() const {
+    if (failed_) throw TransportError("MpiTransport: an earlier call failed");
+    if (!mpi_is_running()) throw TransportError("MpiTransport was used after MPI_Finalize");
+  }
+
+  /// For a port. Until it is closed, messages with this tag may be in flight.
+  int open_tag() {
+    if (last_tag_ == 32767) {
+      throw TransportError("MpiTransport has served 32,767 polling collectives; construct a new one");
+    }
+    ++open_tags_;
+    return ++last_tag_;
+  }
+
+  void close_tag() { --open_tags_; }
 
   void post(std::span<const Send> sends, std::span<const Receive> receives) {
     check_usable();
@@ -145,10 +163,7 @@ class MpiChannel {
     std::chrono::steady_clock::time_point awaited_since{};
   };
 
-  void check_usable() const {
-    if (failed_) throw TransportError("MpiTransport: an earlier call failed");
-    if (!mpi_is_running()) throw TransportError("MpiTransport was used after MPI_Finalize");
-  }
+  
 
   static int narrow(std::size_t count) {
     if (count > INT_MAX) {
@@ -206,6 +221,8 @@ class MpiChannel {
   int size_ = 0;
   int ranks_on_host_ = 0;
   int thread_level_ = MPI_THREAD_SINGLE;
+  int last_tag_ = 0;
+  int open_tags_ = 0;
   bool failed_ = false;
   std::vector<int> hosts_;
   std::vector<Transfer> pending_;

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <qcomm/core/detail/runtime.hpp>
+#include <qcomm/core/detail/transport_checks.hpp>
+#include <qcomm/testing/detail/network.hpp>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace qcomm::testing {
+
+/// One rank of `simulate`, for any reducer. Computation takes no virtual time, so say `sleep`.
+class SimulatedTransport {
+ public:
+  SimulatedTransport(detail::Network& network, int rank) : network_{&network}, rank_{rank} {}
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return network_->size(); }
+
+  [[nodiscard]] std::string describe() const {
+    return qcomm::detail::text("SimulatedTransport(ranks=", size(), ")");
+  }
+
+  [[nodiscard]] double now() const { return network_->time.now(); }
+  void sleep(double seconds) const { network_->time.sleep_until(rank_, now() + seconds); }
+
+  /// The most packets that have been on their way to one of this rank's ports at a time.
+  [[nodiscard]] std::size_t most_waiting() const { return network_->most_waiting(rank_); }
+
+  std::unique_ptr<Port> open_port(Stats& /*stats*/, bool may_lose) {
+    return std::make_unique<detail::SimulatedPort>(*network_, rank_,
+                                                   may_lose && network_->faults.datagrams);
+  }
+
+  void post(std::span<const Send> sends, std::span<const Receive> receives) {
+    for (const Send& send : sends) {
+      network_->send(rank_, send.peer, rank_, {send.bytes.begin(), send.bytes.end()}, true);
+    }
+    batches_.emplace_back(receives.begin(), receives.end());
+  }
+
+  void wait() {
+    const qcomm::detail::Seconds timeout{network_->faults.timeout};
+    for (const Receive& receive : batches_.at(0)) {
+      const auto letter = network_->receive(rank_, receive.peer, now() + timeout.count());
+      const std::string peer = qcomm::detail::text("rank ", receive.peer);
+      if (!letter) throw qcomm::detail::timed_out(rank_, timeout, peer);
+      if (letter->bytes.size() != receive.bytes.size()) {
+        throw TransportError(peer + " sent a message of another size");
+      }
+      std::ranges::copy(letter->bytes, receive.bytes.begin());
+    }
+    batches_.pop_front();
+  }
+
+ private:
+  detail::Network* network_;
+  int rank_;
+  std::deque<std::vector<Receive>> batches_;
+};
+
+/// Calls `body` for each rank on a virtual clock, and throws the earliest exception. One rank runs
+/// at a time, so the same faults give the same run, and bodies may share variables without a lock.
+/// They must wait for each other only through the transport, and not start calls.
+inline void simulate(int ranks, const Faults& faults,
+                     const std::function<void(SimulatedTransport&)>& body) {
+  const auto is_share = [](double share) { return share >= 0 && share <= 1; };
+  if (ranks < 1 || !is_share(faults.loss) || !is_share(faults.duplication) || !(faults.burst >= 1) ||
+      !(faults.delay >= 0 && faults.jitter >= 0 && faults.bytes_per_second > 0) ||
+      !(faults.timeout > 0 && faults.timeout < HUGE_VAL) ||
+      faults.packet_bytes < qcomm::detail::least_packet_bytes || faults.capacity == 0) {
+    throw InvalidArgument(
+        "simulate needs a rank, shares from 0 to 1, a burst of 1 or more, no negative time, a finite "
+        "timeout, and room for packets of 576 bytes");
+  }
+  qcomm::detail::require_kokkos();
+  detail::Network network{ranks, faults};
+  std::exception_ptr earliest;
+  std::vector<std::thread> threads;
+  threads.reserve(static_cast<std::size_t>(ranks));
+  for (int rank = 0; rank < ranks; ++rank) {
+    threads.emplace_back([&, rank] {
+      network.time.enter(rank);
+      try {
+        SimulatedTransport transport{network, rank};
+        body(transport);
+      } catch (...) {
+        if (!earliest) earliest = std::current_exception();
+      }
+      network.time.leave(rank);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  if (earliest) std::rethrow_exception(earliest);
+}
+
+}  // namespace qcomm::testing
