@@ -43,6 +43,7 @@ endif()
 if(NOT QCOMM_BUILD_EXAMPLES)
   add_subdirectory(../examples/common common)
   add_subdirectory(../examples/dlrm model)
+  add_subdirectory(../examples/train training)
 endif()
 if(TARGET qcomm_dlrm)
   qcomm_add_program(bench_dlrm
@@ -62,6 +63,12 @@ if(TARGET qcomm_dense)
 else()
   message(WARNING "The stacks benchmark is left out: it needs OpenBLAS (Debian and Ubuntu: "
                   "libopenblas-serial-dev).")
+endif()
+
+if(TARGET qcomm_training AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  qcomm_add_program(bench_tail
+    SOURCES tail/errors.cpp tail/exchanges.cpp tail/latency.cpp tail/main.cpp tail/training.cpp
+    LIBRARIES bench_mpi qcomm::mpi qcomm_training)
 endif()
 
 # Built only to time its compilation.

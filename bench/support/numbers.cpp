@@ -52,6 +52,11 @@ double median(std::vector<double> samples) {
   return (samples.at((samples.size() - 1) / 2) + samples.at(samples.size() / 2)) / 2;
 }
 
+double percentile(std::vector<double> samples, std::size_t percent) {
+  std::sort(samples.begin(), samples.end());
+  return samples.at((samples.size() * percent + 99) / 100 - 1);
+}
+
 double process_bytes(const std::string& field) {
   std::ifstream status("/proc/self/status");
   double kibibytes = 0;

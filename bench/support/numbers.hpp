@@ -24,6 +24,9 @@ double relative_squared_error(std::span<const float> result, std::span<const dou
 
 double median(std::vector<double> samples);
 
+/// The least sample that `percent` of them do not exceed.
+double percentile(std::vector<double> samples, std::size_t percent);
+
 /// A field of Linux's account of this process: "VmRSS:" is its resident memory, "VmHWM:" the peak.
 double process_bytes(const std::string& field);
 

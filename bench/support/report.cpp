@@ -102,6 +102,21 @@ void add_figure(const std::string& figures_file, const std::string& key, double 
   open_figures(figures_file) << '"' << key << "\": " << json_number(value) << '\n';
 }
 
+void show_figure(const std::string& figures_file, const std::string& key, double value) {
+  std::cout << "  " << std::left << std::setw(38) << key << std::right << std::setprecision(4)
+            << value << '\n'
+            << std::flush;
+  add_figure(figures_file, key, value);
+}
+
+void add_series(const std::string& figures_file, const std::string& key,
+                const std::vector<double>& values) {
+  if (figures_file.empty()) return;
+  std::string items;
+  for (const double value : values) items += (items.empty() ? "" : ", ") + json_number(value);
+  open_figures(figures_file) << '"' << json_text(key) << "\": [" << items << "]\n";
+}
+
 std::string size_name(std::size_t bytes) {
   for (const char* unit : {"B", "KiB", "MiB"}) {
     if (bytes % 1024 != 0) return std::to_string(bytes) + unit;

@@ -48,6 +48,13 @@ class Report {
 /// Appends `"key": value` to the file of figures, if there is one.
 void add_figure(const std::string& figures_file, const std::string& key, double value);
 
+/// Prints it too.
+void show_figure(const std::string& figures_file, const std::string& key, double value);
+
+/// Likewise for an array, which is not printed.
+void add_series(const std::string& figures_file, const std::string& key,
+                const std::vector<double>& values);
+
 /// The shortest exact spelling that parse_bytes reads back, such as "64MiB".
 std::string size_name(std::size_t bytes);
 

@@ -11,11 +11,14 @@ target_compile_features(qcomm_training PUBLIC cxx_std_20)
 target_include_directories(qcomm_training PUBLIC .)
 target_link_libraries(qcomm_training PUBLIC qcomm_dense PRIVATE qcomm_warnings ZLIB::ZLIB)
 
-qcomm_add_program(train SOURCES main.cpp methods.cpp options.cpp report.cpp
-                  LIBRARIES qcomm::mpi qcomm_training)
-
 # At -O2, g++ leaves loops of unknown length scalar. qcomm's kernels, in methods.cpp, need no help.
 target_compile_options(qcomm_training PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
+
+if(NOT QCOMM_BUILD_EXAMPLES)
+  return()
+endif()
+qcomm_add_program(train SOURCES main.cpp methods.cpp options.cpp report.cpp
+                  LIBRARIES qcomm::mpi qcomm_training)
 
 file(READ options.txt options)
 file(CONFIGURE OUTPUT options.txt.inc CONTENT "R\"(@options@)\"\n" @ONLY)

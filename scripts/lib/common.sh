@@ -90,6 +90,12 @@ need_everything() {
     'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev' "$@"
 }
 
+# need_training [PACKAGE...]: what the demo's network needs, and any further packages.
+need_training() {
+  need_toolchain zlib1g-dev dataset-fashion-mnist \
+    'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev' "$@"
+}
+
 # need_preset PRESET: what it needs to configure. A Kokkos for a GPU is always the user's own.
 need_preset() {
   case $1 in

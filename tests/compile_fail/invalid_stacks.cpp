@@ -7,6 +7,10 @@
 // expect: Only Allreduce takes a compressor for use within groups
 // expect: Custom needs a rule with
 // expect: needs a buffer that lasts until wait
+// expect: need a transport that can be polled
+// expect: work only in Allreduce
+// expect: Under Deadline no rank may wait for a global norm
+// expect: Deadline needs a compressor of fixed rate
 #include <qcomm/qcomm.hpp>
 #include <vector>
 
@@ -14,6 +18,19 @@ struct ThreeBits {
   static constexpr int bits = 3;
   static constexpr const char* name = "three";
 };
+
+struct Unpolled : qcomm::ThreadTransport {
+  void open_port() = delete;
+};
+
+void poll(const Unpolled& unpolled, const qcomm::ThreadTransport& transport,
+          std::vector<float>& values) {
+  using namespace qcomm;
+  const Allreduce no_port{Signs{}, Deadline{}, unpolled};
+  const Broadcast broadcast{Signs{}, Deadline{}, transport};
+  Allreduce{GlobalQsgd{}, Deadline{}, transport}.sum(values);
+  Allreduce{FrequencyAware{}, Deadline{}, transport}.sum(values);
+}
 
 void construct(const qcomm::ThreadTransport& transport, std::vector<float>& values) {
   using namespace qcomm;

@@ -8,6 +8,7 @@
 #include <qcomm/qcomm.hpp>
 #include <qcomm/transports/mpi.hpp>
 #include <qcomm/transports/nccl_over_mpi.hpp>
+#include <qcomm/transports/udp.hpp>
 #include <vector>
 
 namespace qcomm::test {
@@ -99,6 +100,12 @@ void use_stages(const Program& program,
                    program.instance};
   custom.sum(program.floats);
   use_streams<Hadamard<TopK>>(program);
+}
+
+void use_polling(const Program& program, const UdpTransport& udp) {
+  Allreduce deadline{ErrorFeedback{Hadamard{BlockQuantizer{}}}, Deadline{}, udp, program.instance};
+  deadline.mean(program.floats);
+  deadline.repair(program.floats);
 }
 
 void use_embeddings(const Program& program, const Kokkos::View<int*, Space>& ids) {

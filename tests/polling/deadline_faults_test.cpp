@@ -67,7 +67,8 @@ TEST_CASE("Strict ranks return promptly without a sleeper, and the others wait f
 TEST_CASE("A rank that pauses for 5 s leaves the others' memory flat, and rejoins") {
   const int paused = GENERATE(0, 2);
   const Deadline deadline{.limit = 20ms, .strict = GENERATE(true, false), .most_skips = 200};
-  const Faults faults{.pauses = {{paused, 0.05, 5}}, .capacity = 64, .datagrams = GENERATE(true, false)};
+  const Faults faults{
+      .pauses = {{paused, 0.05, 5}}, .capacity = 64, .datagrams = GENERATE(true, false)};
   simulate(4, faults, [&](SimulatedTransport& net) {
     auto allreduce = connect(net, deadline);
     std::size_t early_bytes = 0;
@@ -86,9 +87,8 @@ TEST_CASE("A rank that pauses for 5 s leaves the others' memory flat, and rejoin
 }
 
 TEST_CASE("A dead peer is named within the timeout, and nothing then hangs") {
-  const Deadline deadline{.limit = 20ms,
-                          .strict = GENERATE(true, false),
-                          .group_size = GENERATE(0, 2)};
+  const Deadline deadline{
+      .limit = 20ms, .strict = GENERATE(true, false), .group_size = GENERATE(0, 2)};
   const bool closes = GENERATE(true, false);
   simulate(4, {.datagrams = GENERATE(true, false), .timeout = 1}, [&](SimulatedTransport& net) {
     auto allreduce = connect(net, deadline);
@@ -122,7 +122,8 @@ TEST_CASE("Too much loss skips the update on all ranks, and then is an error") {
       CHECK_THAT(outcome.lost, WithinRel(2.0 / 3));
     }
     x = own(net);
-    CHECK_THAT(thrown_by([&] { allreduce.mean(x); }), contains("PersistentLoss") && contains("3 calls"));
+    CHECK_THAT(thrown_by([&] { allreduce.mean(x); }),
+               contains("PersistentLoss") && contains("3 calls"));
     CHECK(x == own(net));
     is_cut = false;
     CHECK_FALSE(allreduce.mean(x).skip);
@@ -144,7 +145,8 @@ TEST_CASE("Late, duplicate, truncated and out-of-range packets are counted and d
   };
   simulate(3, {.duplication = 0.2, .jitter = 3e-3, .filter = damage}, [&](SimulatedTransport& net) {
     auto allreduce = connect(net, {.warm_up = 10});
-    for (int call = 0; call < 10; ++call) CHECK(sum_ramp(allreduce, net.rank(), 20000) == ramp_sum(3, 20000));
+    for (int call = 0; call < 10; ++call)
+      CHECK(sum_ramp(allreduce, net.rank(), 20000) == ramp_sum(3, 20000));
     const PacketCounts packets = allreduce.stats().packets;
     CHECK(packets.late > 0);
     CHECK(packets.duplicate > 0);
@@ -167,8 +169,9 @@ TEST_CASE("Calls that differ throw on every rank, with both values, and the next
                contains("Mismatch") && contains("998 float") && contains("1000 float"));
     CHECK(x == own(net, count));
     x = own(net, 1000);
-    CHECK_THAT(thrown_by([&] { allreduce.mean(x, {.shape = Shape{net.rank() == 1 ? 7U : 1000U}}); }),
-               contains("InvalidArgument: rank 1") && contains("shape"));
+    CHECK_THAT(
+        thrown_by([&] { allreduce.mean(x, {.shape = Shape{net.rank() == 1 ? 7U : 1000U}}); }),
+        contains("InvalidArgument: rank 1") && contains("shape"));
     CHECK_THAT(thrown_by([&] { net.rank() == 0 ? allreduce.flush() : void(allreduce.sum(x)); }),
                contains("Mismatch") && contains("flush"));
     CHECK(x == own(net, 1000));

@@ -26,8 +26,9 @@ struct Schedule {
   Dice dice;
   int ranks = dice.one_of({2, 3, 4, 4, 6});
   Faults faults = dice.faults(ranks);
-  Deadline deadline{.limit = dice.below(4) == 0 ? std::nullopt
-                                                : std::optional{std::chrono::duration<double>{0.02}},
+  Deadline deadline{.limit = dice.below(4) == 0
+                                 ? std::nullopt
+                                 : std::optional{std::chrono::duration<double>{0.02}},
                     .strict = dice.below(2) == 0,
                     .warm_up = 2,
                     .group_size = ranks % 2 == 0 ? dice.one_of({0, 2}) : 0};
@@ -54,24 +55,27 @@ std::string flaw_in(std::uint64_t seed, double& lost) {
   Schedule schedule{seed};
   constexpr int calls = 4;
   std::string flaw;
-  const auto results = by_simulated_rank(schedule.ranks, schedule.faults, [&](SimulatedTransport& net) {
-    Allreduce allreduce{Uncompressed{}, schedule.deadline, net};
-    std::vector<Result> seen;
-    for (int call = 0; call < calls; ++call) {
-      net.sleep(schedule.dice.up_to(0.01));
-      std::vector<float> values(schedule.count, input(net.rank(), call));
-      Outcome outcome = allreduce.mean(values);
-      if (schedule.repairs) outcome = allreduce.repair(values);
-      if (schedule.dice.below(schedule.ranks * 8) == 0) net.sleep(0.05);
-      if (call == 1 && seed % 3 == 0) allreduce.flush();
-      seen.push_back({values, outcome});
-    }
-    if (allreduce.stats().scratch_bytes > 40 * schedule.count + 800'000) flaw = "too much memory";
-    const PacketCounts packets = allreduce.stats().packets;
-    if (packets.truncated + packets.out_of_range != 0) flaw = "a sound packet was taken for bad";
-    allreduce.close();
-    return seen;
-  });
+  const auto results =
+      by_simulated_rank(schedule.ranks, schedule.faults, [&](SimulatedTransport& net) {
+        Allreduce allreduce{Uncompressed{}, schedule.deadline, net};
+        std::vector<Result> seen;
+        for (int call = 0; call < calls; ++call) {
+          net.sleep(schedule.dice.up_to(0.01));
+          std::vector<float> values(schedule.count, input(net.rank(), call));
+          Outcome outcome = allreduce.mean(values);
+          if (schedule.repairs) outcome = allreduce.repair(values);
+          if (schedule.dice.below(schedule.ranks * 8) == 0) net.sleep(0.05);
+          if (call == 1 && seed % 3 == 0) allreduce.flush();
+          seen.push_back({values, outcome});
+        }
+        if (allreduce.stats().scratch_bytes > 40 * schedule.count + 800'000)
+          flaw = "too much memory";
+        const PacketCounts packets = allreduce.stats().packets;
+        if (packets.truncated + packets.out_of_range != 0)
+          flaw = "a sound packet was taken for bad";
+        allreduce.close();
+        return seen;
+      });
   for (const std::vector<Result>& seen : results) {
     for (int call = 0; call < calls; ++call) {
       const auto& [values, outcome] = seen[static_cast<std::size_t>(call)];

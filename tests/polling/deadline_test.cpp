@@ -137,8 +137,10 @@ TEST_CASE("Hadamard spreads a burst over all entries") {
 }
 
 TEST_CASE("Error feedback wins back what was lost, also after a repair") {
-  const Deadline deadline{
-      .limit = 1s, .strict = GENERATE(false, true), .tolerated_loss = 1, .group_size = GENERATE(0, 2)};
+  const Deadline deadline{.limit = 1s,
+                          .strict = GENERATE(false, true),
+                          .tolerated_loss = 1,
+                          .group_size = GENERATE(0, 2)};
   const auto inputs = gaussian<float>(4, 9000);
   bool loses = true;
   std::size_t sent = 0;

@@ -12,6 +12,7 @@
 #include <numeric>
 #include <qcomm/qcomm.hpp>
 #include <qcomm/testing/ranks.hpp>
+#include <qcomm/testing/simulation.hpp>
 #include <span>
 #include <string>
 #include <vector>
@@ -133,6 +134,23 @@ void check_training(std::size_t (*allocations)()) {
   });
 }
 
+/// On the simulated network, since over threads the longest queue depends on the scheduler. That
+/// network allocates for each packet, so only Kokkos's memory is counted.
+template <class Reducer>
+void check_polling(const Reducer& reducer) {
+  qcomm::testing::simulate(3, {}, [&](const qcomm::testing::SimulatedTransport& net) {
+    qcomm::Allreduce allreduce{qcomm::BlockQuantizer{}, reducer, net};
+    std::vector<float> values(longest / 10, 1);
+    const auto calls = [&] {
+      const std::size_t before = count_kokkos();
+      for (int call = 0; call < 8; ++call) allreduce.mean(values);
+      return count_kokkos() - before;
+    };
+    expect(calls() > 0, "the counter sees the warm-up's allocations");
+    expect(calls() == 0, allreduce.describe() + " allocates nothing");
+  });
+}
+
 void check_stacks(std::size_t (*allocations)()) {
   for (const auto& reducer :
        {AnyReducer{qcomm::ScatterReduce{}}, AnyReducer{qcomm::Ring{}}, AnyReducer{qcomm::Tree{}}}) {
@@ -165,4 +183,5 @@ int main(int argc, char** argv) {
   // In a pass of its own, since Kokkos builds strings for a tool once one listens.
   Kokkos::Tools::Experimental::set_allocate_data_callback(count_kokkos_allocation);
   check_stacks(count_kokkos);
+  check_polling(qcomm::Deadline{});
 }

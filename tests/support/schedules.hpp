@@ -18,7 +18,9 @@ class Dice {
  public:
   explicit Dice(std::uint64_t seed) : random_{seed} {}
 
-  int below(int limit) { return static_cast<int>(random_.bits(draws_++) % static_cast<unsigned>(limit)); }
+  int below(int limit) {
+    return static_cast<int>(random_.bits(draws_++) % static_cast<unsigned>(limit));
+  }
   double up_to(double limit) { return limit * random_.uniform(draws_++); }
 
   template <class X>
@@ -50,7 +52,8 @@ class Dice {
 /// What `body(transport)` returns on each simulated rank.
 template <class Body>
 auto by_simulated_rank(int ranks, const Faults& faults, const Body& body) {
-  std::vector<std::invoke_result_t<Body, SimulatedTransport&>> results(static_cast<std::size_t>(ranks));
+  std::vector<std::invoke_result_t<Body, SimulatedTransport&>> results(
+      static_cast<std::size_t>(ranks));
   simulate(ranks, faults, [&](SimulatedTransport& transport) {
     results[static_cast<std::size_t>(transport.rank())] = body(transport);
   });

@@ -42,14 +42,14 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
     return state_ ? std::span<const Interval>{state_->missing} : std::span<const Interval>{};
   }
 
-  /// Collective, and waits for every rank. Writes the whole result of the latest call, with the same
-  /// bits and the same `Outcome` on all ranks. Only what was missing is sent.
+  /// Collective, and waits for every rank. Writes the whole result of the latest call, with the
+  /// same bits and the same `Outcome` on all ranks. Only what was missing is sent.
   template <class Buffer>
   Outcome repair(Buffer&& buffer) {
     const StandardEnvironment environment;
     auto call = this->open("repair", buffer, {});
-    if (call.fault.empty() &&
-        (!latest_ || latest_->count != call.values().size() || latest_->type != call.signature.type)) {
+    if (call.fault.empty() && (!latest_ || latest_->count != call.values().size() ||
+                               latest_->type != call.signature.type)) {
       call.fault = "repair: give it the buffer of a sum or a mean that has just returned";
     }
     const auto& compressor = without_feedback(this->core().compressor);
@@ -109,7 +109,6 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
     }
     const Call facts = call_for(operation, core.number, options.shape);
     latest_.reset();
-    if (state_) ++core.number;  // Also if it throws, since a strict peer may not.
     const bool is_new_slot = !core.slots.has(options.slot);
     Outcome outcome;
     try {
@@ -156,10 +155,13 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
   void in_round(const detail::Signature& signature, const std::string& fault, const Work& work) {
     const auto describe = [&] { return signature.describe(); };
     const detail::Notices::Words words{describe};
+    // A round that throws counts as a call, since on a strict peer it may have been one.
+    this->core().number = signature.number + 1;
     this->guarded([&] {
       state_->transfers.begin(signature.fingerprint(), words, fault);
       work();
     });
+    this->core().number = signature.number;
   }
 
   /// Ranks are in step during a warm-up, so at its end they can all take the largest limit.
@@ -188,7 +190,8 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
 
   void meet(std::string_view action, bool is_last) {
     auto& core = this->core();
-    const detail::Signature signature{.stack = &core.stack, .action = action, .number = core.number};
+    const detail::Signature signature{
+        .stack = &core.stack, .action = action, .number = core.number};
     if (!state_) return core.session.meet(signature);
     this->home();
     in_round(signature, {}, [&] { state_->transfers.meet(is_last); });

@@ -42,11 +42,11 @@ struct Deadline {
   }
 
   [[nodiscard]] std::string describe() const {
-    return detail::text("Deadline(",
-                        limit ? detail::text("limit=", limit->count(), " s")
-                              : detail::text("warm_up=", warm_up),
-                        strict ? ", strict" : "", ", tolerated_loss=", tolerated_loss,
-                        ", most_skips=", most_skips, ", group_size=", group_size, ")");
+    return detail::text(
+        "Deadline(",
+        limit ? detail::text("limit=", limit->count(), " s") : detail::text("warm_up=", warm_up),
+        strict ? ", strict" : "", ", tolerated_loss=", tolerated_loss, ", most_skips=", most_skips,
+        ", group_size=", group_size, ")");
   }
 };
 

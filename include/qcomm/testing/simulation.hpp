@@ -71,12 +71,14 @@ class SimulatedTransport {
 inline void simulate(int ranks, const Faults& faults,
                      const std::function<void(SimulatedTransport&)>& body) {
   const auto is_share = [](double share) { return share >= 0 && share <= 1; };
-  if (ranks < 1 || !is_share(faults.loss) || !is_share(faults.duplication) || !(faults.burst >= 1) ||
+  if (ranks < 1 || !is_share(faults.loss) || !is_share(faults.duplication) ||
+      !(faults.burst >= 1) ||
       !(faults.delay >= 0 && faults.jitter >= 0 && faults.bytes_per_second > 0) ||
       !(faults.timeout > 0 && faults.timeout < HUGE_VAL) ||
       faults.packet_bytes < qcomm::detail::least_packet_bytes || faults.capacity == 0) {
     throw InvalidArgument(
-        "simulate needs a rank, shares from 0 to 1, a burst of 1 or more, no negative time, a finite "
+        "simulate needs a rank, shares from 0 to 1, a burst of 1 or more, no negative time, a "
+        "finite "
         "timeout, and room for packets of 576 bytes");
   }
   qcomm::detail::require_kokkos();

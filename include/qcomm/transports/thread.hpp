@@ -86,9 +86,12 @@ class ThreadTransport {
     int rank;
   };
 
-  ThreadTransport(std::shared_ptr<detail::Switchboard> board, std::shared_ptr<detail::PostOffice> office, int rank,
+  ThreadTransport(std::shared_ptr<detail::Switchboard> board,
+                  std::shared_ptr<detail::PostOffice> office, int rank,
                   const ThreadOptions& options)
-      : member_{std::make_shared<Member>(std::move(board), rank)}, office_{std::move(office)}, options_{options} {}
+      : member_{std::make_shared<Member>(std::move(board), rank)},
+        office_{std::move(office)},
+        options_{options} {}
 
   std::shared_ptr<Member> member_;
   std::shared_ptr<detail::PostOffice> office_;

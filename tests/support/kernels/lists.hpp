@@ -62,8 +62,8 @@
 #define QCOMM_STAGE_KERNELS(HOW, T)                            \
   QCOMM_FORMAT(HOW, AddValuesKernel, RuleFormat<T, SignRule>)  \
   QCOMM_TILES(HOW, AddScaledKernel<T>)                         \
-  QCOMM_TILES(HOW, BlendKernel<T>) \
-  QCOMM_TILES(HOW, DealTilesKernel<T>) \
+  QCOMM_TILES(HOW, BlendKernel<T>)                             \
+  QCOMM_TILES(HOW, DealTilesKernel<T>)                         \
   QCOMM_TEAMS(HOW, RotateBlocks<T>)                            \
   QCOMM_TEAMS(HOW, Jobs<Convert<T>>)                           \
   QCOMM_TEAMS(HOW, Jobs<CountDigits<T>>)                       \

@@ -42,7 +42,6 @@ inline void require_kokkos(std::optional<int> device = {}) {
   was_running = true;
 }
 
-
 /// Owns something that Kokkos forbids to destroy after `Kokkos::finalize`.
 template <class T>
 struct DeleteWhileKokkosRuns {

@@ -37,7 +37,9 @@ class Network {
     // Gilbert's model, with the given share of losses and mean length of their runs.
     const double start = faults.loss / (faults.burst * std::max(1 - faults.loss, 1e-9));
     const bool is_plain = faults.burst == 1 || faults.loss == 1;
-    path.is_losing = draw() < (is_plain ? faults.loss : path.is_losing ? 1 - 1 / faults.burst : start);
+    path.is_losing = draw() < (is_plain         ? faults.loss
+                               : path.is_losing ? 1 - 1 / faults.burst
+                                                : start);
     if (surely) {
       path.last = std::max(path.last, arrival() + (path.is_losing ? 0.2 : 0));
       return put(to, queue, path.last, {from, std::move(bytes)});
@@ -124,7 +126,8 @@ class SimulatedPort final : public Port {
   }
 
  private:
-  static std::vector<std::byte> join(std::span<const std::byte> head, std::span<const std::byte> body) {
+  static std::vector<std::byte> join(std::span<const std::byte> head,
+                                     std::span<const std::byte> body) {
     std::vector<std::byte> bytes(head.size() + body.size());
     std::ranges::copy(body, std::ranges::copy(head, bytes.begin()).out);
     return bytes;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstddef>
-#include <qcomm/testing/faults.hpp>
 #include <condition_variable>
+#include <cstddef>
 #include <mutex>
+#include <qcomm/testing/faults.hpp>
 #include <span>
 #include <vector>
 
@@ -55,7 +55,8 @@ class VirtualTime {
 
   [[nodiscard]] double after_pauses(int rank, double time) const {
     for (const Pause& pause : pauses_) {
-      if (pause.rank == rank && time >= pause.from) time = std::max(time, pause.from + pause.seconds);
+      if (pause.rank == rank && time >= pause.from)
+        time = std::max(time, pause.from + pause.seconds);
     }
     return time;
   }

@@ -73,7 +73,8 @@ class MpiChannel {
   MpiChannel(const MpiChannel&) = delete;
   MpiChannel& operator=(const MpiChannel&) = delete;
 
-  // A duplicate that is not drained is kept, or its stray messages could reach whoever gets its context next.
+  // A duplicate that is not drained is kept, or its stray messages could reach whoever gets its
+  // context next.
   ~MpiChannel() {
     if (!failed_ && pending_.empty() && open_tags_ == 0 && mpi_is_running()) MPI_Comm_free(&comm_);
   }
@@ -94,7 +95,8 @@ class MpiChannel {
   /// For a port. Until it is closed, messages with this tag may be in flight.
   int open_tag() {
     if (last_tag_ == 32767) {
-      throw TransportError("MpiTransport has served 32,767 polling collectives; construct a new one");
+      throw TransportError(
+          "MpiTransport has served 32,767 polling collectives; construct a new one");
     }
     ++open_tags_;
     return ++last_tag_;
@@ -162,8 +164,6 @@ class MpiChannel {
     std::uint64_t* size = nullptr;
     std::chrono::steady_clock::time_point awaited_since{};
   };
-
-  
 
   static int narrow(std::size_t count) {
     if (count > INT_MAX) {

@@ -104,13 +104,15 @@ class UdpSender {
   std::size_t recover(const Run& run) {
     if (errno == EINTR) return 0;
     // A full queue, a firewall or a route that is down: to the protocol, these are losses.
-    if (errno == ENOBUFS || errno == EPERM || errno == EHOSTUNREACH || errno == ENETUNREACH) return 1;
+    if (errno == ENOBUFS || errno == EPERM || errno == EHOSTUNREACH || errno == ENETUNREACH)
+      return 1;
     const auto [first, size] = run.message.bytes;
     if (size == run.segment || (errno != EIO && errno != EINVAL)) throw socket_error("sendmmsg");
     segments_ = false;  // The device cannot segment after all.
     for (std::size_t done = 0; done < size; done += run.segment) {
-      sendto(socket_->file(), static_cast<std::byte*>(first) + done, std::min(run.segment, size - done),
-             0, reinterpret_cast<const sockaddr*>(&run.message.address), sizeof(sockaddr_in));
+      sendto(socket_->file(), static_cast<std::byte*>(first) + done,
+             std::min(run.segment, size - done), 0,
+             reinterpret_cast<const sockaddr*>(&run.message.address), sizeof(sockaddr_in));
     }
     return 1;
   }

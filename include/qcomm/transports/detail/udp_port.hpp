@@ -39,8 +39,10 @@ class UdpPort final : public Port {
         rank_{static_cast<std::uint32_t>(rank)},
         control_{std::move(control)},
         stats_{&stats} {
-    const std::size_t bytes = std::ranges::min(endpoints_, {}, &UdpEndpoint::datagram_bytes).datagram_bytes;
-    traits_ = {bytes - sizeof(UdpLabel), socket_->capacity(bytes), true, control_->traits().timeout};
+    const std::size_t bytes =
+        std::ranges::min(endpoints_, {}, &UdpEndpoint::datagram_bytes).datagram_bytes;
+    traits_ = {bytes - sizeof(UdpLabel), socket_->capacity(bytes), true,
+               control_->traits().timeout};
   }
 
   [[nodiscard]] Traits traits() const override { return traits_; }
@@ -55,7 +57,8 @@ class UdpPort final : public Port {
   bool send(int peer, std::span<const std::byte> head, std::span<const std::byte> body) override {
     const UdpEndpoint& to = endpoints_[static_cast<std::size_t>(peer)];
     const UdpLabel label{to.token, rank_};
-    const std::span<std::byte> room = sender_.add(to.address, sizeof label + head.size() + body.size());
+    const std::span<std::byte> room =
+        sender_.add(to.address, sizeof label + head.size() + body.size());
     if (room.empty()) return false;
     std::memcpy(room.data(), &label, sizeof label);
     std::ranges::copy(body, std::ranges::copy(head, room.subspan(sizeof label).begin()).out);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <numeric>
 #include <qcomm/collectives/detail/workspace.hpp>
@@ -18,6 +19,7 @@ struct ChunkLayout {
   std::size_t count = 0;   ///< Of values.
   std::size_t length = 0;  ///< Of a chunk: whole tiles, and whole units of the codec.
   std::size_t chunks = 0;
+  std::size_t granule_chunks = 1;
   std::size_t chunk_bytes = 0;
   std::size_t last_bytes = 0;
   std::size_t stride = 0;
@@ -25,10 +27,12 @@ struct ChunkLayout {
   bool is_one_message = false;  ///< Consecutive chunks are also one message of the codec.
 
   template <class Codec>
-  static ChunkLayout of(const Codec& codec, std::size_t count, int ranks, std::size_t packet_bytes) {
+  static ChunkLayout of(const Codec& codec, std::size_t count, int ranks,
+                        std::size_t packet_bytes) {
     const auto all = static_cast<std::size_t>(ranks);
     ChunkLayout made{.count = count, .mask_bytes = divide_up(all, std::size_t{8})};
-    const std::size_t step = std::lcm(std::max<std::size_t>(codec.unit(), 1), std::size_t{tile_size});
+    const std::size_t step =
+        std::lcm(std::max<std::size_t>(codec.unit(), 1), std::size_t{tile_size});
     const std::size_t step_bytes = std::max<std::size_t>(codec.max_bytes(step), 1);
     const std::size_t heads = sizeof(PacketHead) + made.mask_bytes;
     std::size_t most = (packet_bytes - std::min(heads, packet_bytes)) / step_bytes;
@@ -37,19 +41,25 @@ struct ChunkLayout {
       throw InvalidArgument(text("Deadline: ", step, " values and their headers take ",
                                  heads + step_bytes, " bytes, and a packet holds ", packet_bytes));
     }
-    const std::size_t aligned = 16 / std::gcd(step_bytes, std::size_t{16});
-    std::size_t steps = std::clamp<std::size_t>(divide_up(divide_up(count, step), all), 1, most);
-    if (steps >= aligned) steps -= steps % aligned;
+    // Shards are whole granules, which do not depend on the packets, so neither does the result.
+    const std::size_t shard = std::max<std::size_t>(divide_up(count, step) / all, 1);
+    const std::size_t granule =
+        std::bit_floor(std::max(shard / 16, std::min<std::size_t>(shard, 8)));
+    const std::size_t steps = std::min(std::bit_floor(most), granule);
+    made.granule_chunks = granule / steps;
     made.length = steps * step;
     made.chunks = divide_up(count, made.length);
     made.chunk_bytes = codec.max_bytes(made.length);
     made.last_bytes = count == 0 ? 0 : codec.max_bytes(count - (made.chunks - 1) * made.length);
     made.stride = round_up(made.chunk_bytes, std::size_t{16});
-    made.is_one_message = made.stride == made.chunk_bytes && requires { requires Codec::concatenates; };
+    made.is_one_message =
+        made.stride == made.chunk_bytes && requires { requires Codec::concatenates; };
     return made;
   }
 
-  [[nodiscard]] std::size_t offset(std::size_t chunk) const { return std::min(chunk * length, count); }
+  [[nodiscard]] std::size_t offset(std::size_t chunk) const {
+    return std::min(chunk * length, count);
+  }
 
   [[nodiscard]] std::size_t values_in(ChunkRange range) const {
     return offset(range.first + range.count) - offset(range.first);
@@ -58,8 +68,8 @@ struct ChunkLayout {
   /// `bytes` and `masks` are those of the range's first chunk.
   [[nodiscard]] ChunkRun run(ChunkRange range, std::byte* bytes, std::byte* masks) const {
     const bool has_last = range.first + range.count == chunks;
-    return {range.count, bytes, stride, chunk_bytes, has_last ? last_bytes : chunk_bytes,
-            masks, mask_bytes};
+    return {range.count, bytes,     stride, chunk_bytes, has_last ? last_bytes : chunk_bytes,
+            masks,       mask_bytes};
   }
 };
 
@@ -89,10 +99,14 @@ class CodecChunks final : public ChunkCoder<T> {
   }
 
   void encode(std::span<const T> values, Piece piece, const ChunkRun& to) override {
-    std::byte* const bytes = B::is_device ? bench_->template take<std::byte>(size_of(to)) : to.bytes;
+    std::byte* const bytes =
+        B::is_device ? bench_->template take<std::byte>(size_of(to)) : to.bytes;
     each_run(values.size(), piece, [&](std::size_t chunk, std::size_t count, const Piece& part) {
-      codec_->encode(bench_->space(), part, values.subspan(chunk * layout_->length, count),
-                     std::span{bytes + chunk * to.stride, codec_->max_bytes(count)});
+      const std::span room{bytes + chunk * to.stride, codec_->max_bytes(count)};
+      const auto some = values.subspan(chunk * layout_->length, count);
+      if (codec_->encode(bench_->space(), part, some, room) != room.size()) {
+        throw Error("a codec of fixed rate did not write its max_bytes");
+      }
     });
     if (B::is_device) bench_->copy(to.bytes, bytes, size_of(to));
     B::fence(bench_->space());

@@ -24,8 +24,8 @@ struct PolledCall {
   [[nodiscard]] std::span<T> values() const { return staging->values(); }
 };
 
-/// What the allreduces of `Deadline`, `SemiAsync` and `Gossip` share: a port, and the way in and out
-/// of a call.
+/// What the allreduces of `Deadline`, `SemiAsync` and `Gossip` share: a port, and the way in and
+/// out of a call.
 template <class C, class T, class Instance>
 class PolledCollective : public Collective<C, T, Instance> {
   using Base = Collective<C, T, Instance>;

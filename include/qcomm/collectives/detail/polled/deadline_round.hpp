@@ -95,7 +95,8 @@ class DeadlineRound {
 
   /// `ranks_of(chunk)` is how many ranks' inputs a mean stands for.
   template <class RanksOf>
-  void encode(std::span<const T> values, ChunkRange range, const ChunkRun& to, const RanksOf& ranks_of) {
+  void encode(std::span<const T> values, ChunkRange range, const ChunkRun& to,
+              const RanksOf& ranks_of) {
     const Stopwatch stopwatch{state_->stats->codec_seconds};
     coder_->encode(values, piece(range, state_->rank), to);
     if (errors_ == nullptr) return;
@@ -189,10 +190,11 @@ class DeadlineRound {
   /// A chunk that went without this rank leaves its whole input as the error.
   void keep_what_was_lost(const ChunkRun& all) {
     const auto rank = static_cast<std::size_t>(state_->rank);
-    blend_chunks({errors_, values_.size()}, errors_, values_.data(), 2, [&](std::size_t chunk, T* row) {
-      const bool is_in = (all.mask(chunk)[rank / 8] >> rank % 8 & std::byte{1}) != std::byte{};
-      row[is_in || !all.has(chunk) ? 0 : 1] = row[2] = 1;
-    });
+    blend_chunks(
+        {errors_, values_.size()}, errors_, values_.data(), 2, [&](std::size_t chunk, T* row) {
+          const bool is_in = (all.mask(chunk)[rank / 8] >> rank % 8 & std::byte{1}) != std::byte{};
+          row[is_in || !all.has(chunk) ? 0 : 1] = row[2] = 1;
+        });
   }
 
   DeadlineState* state_;

@@ -33,7 +33,8 @@ class DeadlineStage : public StageBase<T, Space> {
   void track_errors() {
     if (!this->errors().empty()) throw Error("two compressors of this stack track its errors");
     errors_ = this->template scratch<T>(values_.size());
-    if (!errors_.empty()) Backend<Space>::clear(this->space(), errors_.data(), errors_.size_bytes());
+    if (!errors_.empty())
+      Backend<Space>::clear(this->space(), errors_.data(), errors_.size_bytes());
     this->set_errors({&errors_, 1});
   }
 
@@ -80,9 +81,10 @@ class DeadlineStage : public StageBase<T, Space> {
                   "with local scales, such as BlockQuantizer.");
     if constexpr (!SummarizingCompressor<C, T>) {
       constexpr bool fixed = FixedRateCodec<decltype(std::declval<C>().template codec<T>(Call{}))>;
-      static_assert(fixed,
-                    "Deadline needs a compressor of fixed rate, whose packets decode alone, such as "
-                    "BlockQuantizer.");
+      static_assert(
+          fixed,
+          "Deadline needs a compressor of fixed rate, whose packets decode alone, such as "
+          "BlockQuantizer.");
       return fixed;
     }
     return false;
@@ -92,8 +94,8 @@ class DeadlineStage : public StageBase<T, Space> {
   void play(const Codec& codec) {
     if (outcome_) throw Error("under Deadline a stack may run only one exchange in a call");
     DeadlineState& state = *state_;
-    state.layout = ChunkLayout::of(codec, values_.size(), state.ranks,
-                                   state.transfers.traits().packet_bytes);
+    state.layout =
+        ChunkLayout::of(codec, values_.size(), state.ranks, state.transfers.traits().packet_bytes);
     state.turn = this->call().number;
     CodecChunks<Codec, T, Space> coder{codec, state.layout, this->workbench()};
     DeadlineRound<T, Space> round{state,   this->workbench(),

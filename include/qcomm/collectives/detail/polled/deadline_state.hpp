@@ -32,7 +32,7 @@ class ChunkStore {
   /// Keeps `range` at the store's chunk `place`.
   [[nodiscard]] ChunkRun run(const ChunkLayout& layout, ChunkRange range, std::size_t place) {
     return layout.run(range, bytes_.data() + place * layout.stride,
-                        masks_.data() + place * layout.mask_bytes);
+                      masks_.data() + place * layout.mask_bytes);
   }
 
   [[nodiscard]] std::size_t bytes() const { return bytes_.capacity() + masks_.capacity(); }
@@ -58,7 +58,11 @@ struct DeadlineState {
   }
 
   [[nodiscard]] ChunkRange held(int by, std::size_t after_levels) const {
-    return transpose.held(by, after_levels, layout.chunks, turn);
+    const std::size_t each = layout.granule_chunks;
+    const ChunkRange granules =
+        transpose.held(by, after_levels, divide_up(layout.chunks, each), turn);
+    const std::size_t first = std::min(granules.first * each, layout.chunks);
+    return {first, std::min(granules.count * each, layout.chunks - first)};
   }
 
   [[nodiscard]] ChunkRun sealed_run(ChunkRange range) {

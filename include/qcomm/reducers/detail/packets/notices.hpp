@@ -54,7 +54,8 @@ class Notices {
 
   /// For a round that must end before the other side of a dispute has spoken.
   void end() {
-    if (has_spoken_) raise<Mismatch>(text(differ, rank_, " called ", (*words_)(), ", and another did not"));
+    if (has_spoken_)
+      raise<Mismatch>(text(differ, rank_, " called ", (*words_)(), ", and another did not"));
   }
 
   void add(int peer, const PacketHead& head, std::span<const std::byte> body) {

@@ -200,8 +200,6 @@ class Partner {
     seen_ = sent;
   }
 
-  
-
   void note_gone() {
     for (const Leg leg : {up, down}) out[leg].is_closed = in[leg].has_ended = true;
   }
@@ -270,7 +268,8 @@ class Partner {
     head.wants_status = is_probe ? 1 : 0;
     PeerStatus status{seen_, received_, static_cast<std::uint16_t>(grant)};
     std::array<Gap, OutLane::most_gaps> gaps;
-    const std::size_t room = (line_->traits.packet_bytes - sizeof head - sizeof status) / sizeof(Gap);
+    const std::size_t room =
+        (line_->traits.packet_bytes - sizeof head - sizeof status) / sizeof(Gap);
     std::size_t used = 0;
     for (const Leg leg : {up, down}) {
       if (in[leg].is_closed) status.closed |= static_cast<std::uint8_t>(1 << leg);
@@ -278,7 +277,8 @@ class Partner {
       used = in[leg].list_gaps(leg, std::span{gaps}.first(std::min(room, gaps.size())), used);
     }
     for (int copy = 0; copy < (line_->traits.loses ? copies : 1); ++copy) {
-      line_->send(rank_, head, bytes_of(status), std::as_bytes(std::span{gaps}.first(used)), surely);
+      line_->send(rank_, head, bytes_of(status), std::as_bytes(std::span{gaps}.first(used)),
+                  surely);
     }
   }
 

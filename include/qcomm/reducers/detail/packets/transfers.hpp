@@ -79,7 +79,8 @@ class Transfers {
     static_cast<void>(now());
     for (Partner& partner : partners_) {
       partner.grant = incast_.share();
-      partner.start([&](std::span<const std::byte> packet) { handle({partner.rank(), packet}, true); });
+      partner.start(
+          [&](std::span<const std::byte> packet) { handle({partner.rank(), packet}, true); });
     }
   }
 
@@ -112,7 +113,6 @@ class Transfers {
   void finish(double deadline) {
     serve([&] { return std::ranges::all_of(partners_, &Partner::needs_nothing); }, deadline);
     notices_.end();
-    
   }
 
   /// A round in which every rank waits for all. After the last one, nothing is in flight.
