@@ -11,7 +11,9 @@
 #include <qcomm/collectives/broadcast.hpp>
 #include <qcomm/collectives/deadline_allreduce.hpp>
 #include <qcomm/collectives/embedding_exchange.hpp>
+#include <qcomm/collectives/gossip_allreduce.hpp>
 #include <qcomm/collectives/reduce_scatter.hpp>
+#include <qcomm/collectives/semi_async_allreduce.hpp>
 #include <qcomm/compressors/block_quantizer.hpp>
 #include <qcomm/compressors/custom.hpp>
 #include <qcomm/compressors/error_bounded.hpp>

@@ -52,7 +52,7 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
                                latest_->type != call.signature.type)) {
       call.fault = "repair: give it the buffer of a sum or a mean that has just returned";
     }
-    const auto& compressor = without_feedback(this->core().compressor);
+    const auto& compressor = detail::without_feedback(this->core().compressor);
     if (detail::keeps_state(compressor)) call.fault = "repair: the compressor keeps state";
     const Outcome outcome = exchange(call, compressor, latest_ ? latest_->call : Call{}, true);
     call.staging->scatter();
@@ -81,15 +81,6 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
     std::string_view type;
   };
 
-  template <class Stack>
-  static const auto& without_feedback(const Stack& stack) {
-    if constexpr (requires { requires Stack::feeds_back; }) {
-      return stack.compressor;
-    } else {
-      return stack;
-    }
-  }
-
   [[nodiscard]] Call call_for(Operation operation, std::uint64_t number, const Shape& shape) const {
     return {operation, this->rank(), this->ranks(), this->ranks() - 1, number, shape};
   }
@@ -99,14 +90,7 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
     const StandardEnvironment environment;
     auto call = this->open(detail::action_of(operation), x, options);
     auto& core = this->core();
-    layout_.value_bytes = sizeof(typename decltype(call)::Value);
-    layout_.shape = options.shape;
-    layout_.parts.assign(1, call.values().size());
-    try {
-      if (call.fault.empty()) core.slots.check(options.slot, layout_);
-    } catch (const InvalidArgument& error) {
-      call.fault = error.what();
-    }
+    this->check_slot(call);
     const Call facts = call_for(operation, core.number, options.shape);
     latest_.reset();
     const bool is_new_slot = !core.slots.has(options.slot);
@@ -137,9 +121,8 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
     }
     Outcome outcome;
     in_round(call.signature, call.fault, [&] {
-      detail::SlotState* const slot = detail::keeps_state(compressor)
-                                          ? &this->core().slots.open(call.signature.slot, layout_)
-                                          : nullptr;
+      detail::SlotState* const slot =
+          detail::keeps_state(compressor) ? &this->slot_of(call) : nullptr;
       const detail::StageBase<Value, Space> base{call.work->bench, facts, facts.shape,
                                                  call.staging->limit()};
       detail::DeadlineStage<Value, Space> stage{base, *state_, call.values(), slot, is_repair};
@@ -199,7 +182,6 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
 
   Deadline settings_;
   std::unique_ptr<detail::DeadlineState> state_;
-  detail::SlotLayout layout_;
   std::optional<Latest> latest_;
   int skips_ = 0;
 };

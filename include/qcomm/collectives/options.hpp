@@ -41,6 +41,9 @@ struct Outcome {
   std::optional<double> bound{};
   double lost = 0;    ///< `Deadline`: the share of all ranks' values that is not in the result.
   bool skip = false;  ///< `Deadline`: too much was lost, so do not apply the result.
+  /// `SemiAsync`: the total weight of the contributions. `Gossip`: this rank's weight.
+  double weight = 0;
+  int staleness = 0;  ///< `SemiAsync`: by how many rounds the latest contribution was late.
 };
 
 }  // namespace qcomm

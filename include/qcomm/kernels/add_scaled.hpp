@@ -35,9 +35,11 @@ struct AddScaledKernel {
   }
 };
 
+/// If it `replaces`, `to` is not read.
 template <class Space, class T>
-void add_scaled(const Space& space, T* to, std::span<const T> from, T weight) {
-  launch_tiles(space, AddScaledKernel<T>{to, from.data(), from.size(), weight, false},
+void add_scaled(const Space& space, T* to, std::span<const T> from, T weight,
+                bool replaces = false) {
+  launch_tiles(space, AddScaledKernel<T>{to, from.data(), from.size(), weight, replaces},
                tile_count(from.size()));
 }
 

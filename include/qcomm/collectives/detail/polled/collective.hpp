@@ -11,6 +11,18 @@
 
 namespace qcomm::detail {
 
+template <class C>
+concept FeedsBack = requires { requires C::feeds_back; };
+
+template <class C>
+const auto& without_feedback(const C& stack) {
+  if constexpr (FeedsBack<C>) {
+    return stack.compressor;
+  } else {
+    return stack;
+  }
+}
+
 /// A call's copy of the caller's tensors, which are written only once all has gone well.
 template <class T, class Space>
 struct PolledCall {
@@ -71,6 +83,25 @@ class PolledCollective : public Collective<C, T, Instance> {
     call.signature.slot = options.slot;
     call.signature.number = core.number;
     return call;
+  }
+
+  /// It is a fault if the call's slot holds the state of other calls.
+  template <class Value, class Space>
+  void check_slot(PolledCall<Value, Space>& call) {
+    layout_.value_bytes = sizeof(Value);
+    layout_.shape = call.signature.shape;
+    layout_.parts.assign(1, call.values().size());
+    try {
+      if (call.fault.empty()) this->core().slots.check(call.signature.slot, layout_);
+    } catch (const InvalidArgument& error) {
+      call.fault = error.what();
+    }
+  }
+
+  /// After `check_slot`.
+  template <class Value, class Space>
+  SlotState& slot_of(const PolledCall<Value, Space>& call) {
+    return this->core().slots.open(call.signature.slot, layout_);
   }
 
   /// The full check, in which every rank waits for all. It opens the port if there is none.
@@ -147,6 +178,7 @@ class PolledCollective : public Collective<C, T, Instance> {
   }
 
   std::unique_ptr<Port> port_;
+  SlotLayout layout_;
   std::vector<KokkosOwned<AnyStaging>> stagings_;
 };
 
