@@ -67,8 +67,17 @@ endif()
 
 if(TARGET qcomm_training AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   qcomm_add_program(bench_tail
-    SOURCES tail/errors.cpp tail/exchanges.cpp tail/latency.cpp tail/main.cpp tail/training.cpp
+    SOURCES tail/errors.cpp tail/exchanges.cpp tail/latency.cpp tail/main.cpp tail/throughput.cpp
+            tail/training.cpp
     LIBRARIES bench_mpi qcomm::mpi qcomm_training)
+endif()
+
+if(TARGET qcomm_training)
+  qcomm_add_program(bench_stragglers
+    SOURCES stragglers/gossip.cpp stragglers/main.cpp stragglers/runs.cpp stragglers/task.cpp
+            stragglers/training.cpp
+    LIBRARIES bench_support qcomm::mpi qcomm_training)
+  target_include_directories(bench_stragglers PRIVATE ../examples)
 endif()
 
 # Built only to time its compilation.

@@ -66,6 +66,20 @@ test_kokkos_view() {
   expect '^largest error: [01]\.[0-9]+% '
 }
 
+test_stragglers() {
+  local way
+  run 3
+  for way in waiting going-on taking-over; do holds "^$way" "\$5 + 0 < 0.05"; done
+}
+
+test_parallel_sgd() {
+  run 3 64
+  holds ' 64 +0.5 +0.0 +final' "\$6 < 0.1"
+  holds ' 64 +0.5 +1.0 +periodic' "\$6 < 0.5"
+  holds ' 64 +0.5 +0.0 +gossip' "\$6 < 0.2"
+  refuses 'from 16 to' 3
+}
+
 test_custom() {
   run 3
   (($(grep -c ': passed$' "$scratch/output") == 5)) || die "five policies should pass"

@@ -85,24 +85,4 @@ void run_latency(const TailSettings& settings) {
   show_figure(settings.figures_file, "lossless_dropped", plain.lost);
 }
 
-void run_throughput(const TailSettings& settings) {
-  constexpr std::size_t bytes = std::size_t{8} << 20;
-  std::vector<float> incoming(bytes / sizeof(float));
-  const Exchange bare{"tcp", [&](std::span<float> values) {
-                        const int count = static_cast<int>(values.size());
-                        MPI_Sendrecv(values.data(), count, MPI_FLOAT, 1 - world_rank(), 0,
-                                     incoming.data(), count, MPI_FLOAT, 1 - world_rank(), 0,
-                                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-                        values[0] += incoming[0];
-                        return qcomm::Outcome{};
-                      }};
-  std::cout << "\nTwo hosts with no shaping, each sending 8 MiB a call\n";
-  const Rounds tcp = time_rounds(bare, bytes, 20, settings.seconds);
-  const Rounds udp = time_rounds(deadline_exchange(false), bytes, 20, settings.seconds);
-  const double gigabits = 8e-9 * bytes;
-  show_figure(settings.figures_file, "tcp_gbit_per_second", gigabits / tcp.p50());
-  show_figure(settings.figures_file, "udp_gbit_per_second", gigabits * (1 - udp.lost) / udp.p50());
-  show_figure(settings.figures_file, "udp_over_tcp", (1 - udp.lost) * tcp.p50() / udp.p50());
-}
-
 }  // namespace bench

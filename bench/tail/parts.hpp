@@ -25,7 +25,7 @@ void run_latency(const TailSettings& settings);
 /// The time to the demo network's accuracy, beside MPI_Allreduce.
 void run_training(const TailSettings& settings);
 
-/// The rate of large calls, beside a bare exchange over TCP.
+/// The rate of the transport beside that of TCP, and of an allreduce on each.
 void run_throughput(const TailSettings& settings);
 
 /// What lost packets do to the result, on a simulated network.

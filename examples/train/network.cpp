@@ -12,7 +12,7 @@ constexpr DenseLayer second = Network::layers[1];
 static_assert(second.offset == first.end());
 
 /// Returns one image's cross-entropy, and replaces its scores by `weight` times their gradient.
-float cross_entropy(std::span<float> scores, std::size_t label, float weight) {
+float one_cross_entropy(std::span<float> scores, std::size_t label, float weight) {
   const float best = std::ranges::max(scores);
   const float shortfall = best - scores[label];
   float total = 0;
@@ -31,6 +31,14 @@ std::span<float> scores_of(std::span<float> scores, std::size_t image) {
 
 }  // namespace
 
+double cross_entropy(std::span<float> scores, std::span<const std::uint8_t> labels, float weight) {
+  double loss = 0;
+  for (std::size_t image = 0; image < labels.size(); ++image) {
+    loss += one_cross_entropy(scores_of(scores, image), labels[image], weight);
+  }
+  return weight * loss;
+}
+
 Network::Network(std::uint64_t seed) : parameters_(parameter_count) {
   std::mt19937_64 random{seed};
   first.randomize_weights(parameters_, random);
@@ -45,10 +53,7 @@ void Network::forward(const Batch& batch) {
 
 double Network::loss_and_gradient(const Batch& batch, float weight, std::span<float> gradient) {
   forward(batch);
-  double loss = 0;
-  for (std::size_t image = 0; image < batch.labels.size(); ++image) {
-    loss += cross_entropy(scores_of(scores_, image), batch.labels[image], weight);
-  }
+  const double loss = cross_entropy(scores_, batch.labels, weight);
 
   second.parameter_gradient(hidden_, scores_, gradient);
   second.input_gradient(parameters_, scores_, hidden_gradient_);
@@ -56,7 +61,7 @@ double Network::loss_and_gradient(const Batch& batch, float weight, std::span<fl
     hidden_gradient_[i] *= static_cast<float>(hidden_[i] > 0);
   }
   first.parameter_gradient(batch.inputs, hidden_gradient_, gradient);
-  return weight * loss;
+  return loss;
 }
 
 std::size_t Network::count_correct(const Batch& batch) {

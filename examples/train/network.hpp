@@ -11,6 +11,10 @@
 
 namespace demo {
 
+/// Returns `weight` times the images' summed cross-entropy, and replaces their scores by the
+/// gradient of that.
+double cross_entropy(std::span<float> scores, std::span<const std::uint8_t> labels, float weight);
+
 /// A perceptron with one hidden layer of rectifiers and a softmax output. Its parameters are one
 /// flat array, so that a step of training needs a single allreduce.
 class Network {

@@ -11,6 +11,7 @@ gpu_objects=(
   'train\.dir/methods'
   'qcomm_dlrm\.dir/exchange'
   'custom\.dir/'
+  'parallel_sgd\.dir/'
 )
 
 # The tests and the benchmark that a GPU runs have the same kernels, and double the lane's time.

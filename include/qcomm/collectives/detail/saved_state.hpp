@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <qcomm/core/detail/copy_bytes.hpp>
 #include <qcomm/core/shape.hpp>
 #include <qcomm/kernels/checksum.hpp>
 #include <span>
@@ -53,7 +54,7 @@ struct SavedState {
     const auto put = [&](std::span<const std::byte> some) {
       const std::size_t size = bytes.size();
       bytes.resize(size + some.size());
-      std::ranges::copy(some, bytes.data() + size);
+      copy_bytes(some, bytes.data() + size);
     };
     const auto number = [&](std::uint64_t value) {
       std::array<std::byte, longest_varint> digits{};

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <qcomm/core/detail/copy_bytes.hpp>
 #include <qcomm/core/port.hpp>
 #include <qcomm/core/random.hpp>
 #include <qcomm/testing/detail/virtual_time.hpp>
@@ -129,7 +130,7 @@ class SimulatedPort final : public Port {
   static std::vector<std::byte> join(std::span<const std::byte> head,
                                      std::span<const std::byte> body) {
     std::vector<std::byte> bytes(head.size() + body.size());
-    std::ranges::copy(body, std::ranges::copy(head, bytes.begin()).out);
+    qcomm::detail::copy_bytes(body, qcomm::detail::copy_bytes(head, bytes.data()));
     return bytes;
   }
 

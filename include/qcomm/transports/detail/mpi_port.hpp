@@ -8,6 +8,7 @@
 #include <list>
 #include <memory>
 #include <qcomm/core/detail/clock.hpp>
+#include <qcomm/core/detail/copy_bytes.hpp>
 #include <qcomm/core/detail/retire.hpp>
 #include <qcomm/core/port.hpp>
 #include <qcomm/transports/detail/mpi_channel.hpp>
@@ -50,7 +51,7 @@ class MpiPort final : public Port {
                    std::span<const std::byte> body) override {
     channel_->check_usable();
     Slot& slot = take_slot(sends_, peer, head.size() + body.size());
-    std::ranges::copy(body, std::ranges::copy(head, slot.bytes.begin()).out);
+    copy_bytes(body, copy_bytes(head, slot.bytes.data()));
     check_mpi(MPI_Isend(slot.bytes.data(), slot.size, MPI_BYTE, peer, tag_, channel_->comm(),
                         &slot.request),
               "MPI_Isend");

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory>
 #include <qcomm/core/detail/clock.hpp>
+#include <qcomm/core/detail/copy_bytes.hpp>
 #include <qcomm/core/port.hpp>
 #include <qcomm/transports/detail/udp_batches.hpp>
 #include <utility>
@@ -61,7 +62,7 @@ class UdpPort final : public Port {
         sender_.add(to.address, sizeof label + head.size() + body.size());
     if (room.empty()) return false;
     std::memcpy(room.data(), &label, sizeof label);
-    std::ranges::copy(body, std::ranges::copy(head, room.subspan(sizeof label).begin()).out);
+    copy_bytes(body, copy_bytes(head, room.data() + sizeof label));
     stats_->wire_bytes += sizeof label;
     return true;
   }

@@ -15,9 +15,9 @@ class Incast {
   [[nodiscard]] std::size_t senders() const { return senders_; }
   [[nodiscard]] bool is_limited() const { return senders_ < peers_; }
 
-  /// What every peer may have in flight at the same time.
+  /// What every peer may have in flight at the same time. Statuses need room too.
   [[nodiscard]] std::size_t share() const {
-    return std::clamp<std::size_t>(capacity_ / peers_, 8, 4096);
+    return std::clamp<std::size_t>(capacity_ * 2 / 3 / peers_, 8, 4096);
   }
 
   /// For a sender with so many others in line before it. A trickle keeps the last ones in touch.

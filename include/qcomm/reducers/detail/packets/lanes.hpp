@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/core/detail/copy_bytes.hpp>
 #include <qcomm/reducers/detail/packets/wire.hpp>
 #include <span>
 #include <vector>
@@ -114,8 +115,8 @@ class InLane {
   [[nodiscard]] bool is_flowing() const { return !is_closed && !has_ended && count_ != 0; }
 
   void store(std::size_t chunk, std::span<const std::byte> mask_and_bytes) {
-    std::ranges::copy(mask_and_bytes.first(run.mask_bytes), run.mask(chunk).begin());
-    std::ranges::copy(mask_and_bytes.subspan(run.mask_bytes), run.chunk(chunk).begin());
+    copy_bytes(mask_and_bytes.first(run.mask_bytes), run.mask(chunk).data());
+    copy_bytes(mask_and_bytes.subspan(run.mask_bytes), run.chunk(chunk).data());
     arrived_[chunk] = 1;
     ++count_;
   }

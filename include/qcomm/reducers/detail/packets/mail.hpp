@@ -11,6 +11,7 @@
 #include <qcomm/reducers/detail/packets/credits.hpp>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace qcomm::detail {

@@ -9,6 +9,7 @@
 #include <qcomm/reducers/detail/packets/partner.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace qcomm::detail {

@@ -5,11 +5,13 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/core/detail/copy_bytes.hpp>
 #include <qcomm/core/port.hpp>
 #include <qcomm/reducers/detail/packets/credits.hpp>
 #include <qcomm/reducers/detail/packets/lanes.hpp>
 #include <qcomm/reducers/detail/packets/pacer.hpp>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace qcomm::detail {
@@ -33,7 +35,7 @@ struct Line {
   bool send(int peer, const PacketHead& first, std::span<const std::byte> second,
             std::span<const std::byte> body, bool surely = false) {
     head.resize(sizeof first + second.size());
-    std::ranges::copy(second, std::ranges::copy(bytes_of(first), head.begin()).out);
+    copy_bytes(second, copy_bytes(bytes_of(first), head.data()));
     if (surely) port->send_surely(peer, head, body);
     if (!surely && !port->send(peer, head, body)) return false;
     stats->wire_bytes += head.size() + body.size();

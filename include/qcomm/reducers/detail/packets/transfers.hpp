@@ -9,6 +9,7 @@
 #include <qcomm/reducers/detail/packets/notices.hpp>
 #include <qcomm/reducers/detail/packets/partner.hpp>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace qcomm::detail {

@@ -9,6 +9,7 @@
 #include <qcomm/reducers/detail/stragglers/forecast.hpp>
 #include <qcomm/reducers/semi_async.hpp>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 namespace qcomm::detail {
