@@ -1,6 +1,6 @@
 # What the benchmarks share. It does not include qcomm, so a change to the library leaves it built.
 add_library(bench_support STATIC support/arguments.cpp support/numbers.cpp support/report.cpp)
-target_include_directories(bench_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(bench_support PUBLIC . ../examples/common)
 target_compile_features(bench_support PUBLIC cxx_std_20)
 target_link_libraries(bench_support PRIVATE qcomm_warnings)
 
@@ -26,15 +26,24 @@ endif()
 
 qcomm_add_program(bench_codecs SOURCES codecs/main.cpp LIBRARIES bench_support)
 
+add_library(bench_field_files STATIC fields/field.cpp ../examples/compress_file/raw_array.cpp)
+target_include_directories(bench_field_files PUBLIC ../examples)
+target_link_libraries(bench_field_files PUBLIC bench_support qcomm::qcomm PRIVATE qcomm_warnings)
+
+qcomm_add_program(bench_planner SOURCES planner/main.cpp
+                  LIBRARIES bench_field_files bench_mpi qcomm::mpi)
+
+qcomm_add_program(bench_study SOURCES study/main.cpp study/rows.cpp LIBRARIES bench_mpi qcomm::mpi)
+target_compile_definitions(bench_study PRIVATE
+                           BENCH_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+
 find_path(QCOMM_ZFP_INCLUDE_DIR zfp.h)
 find_library(QCOMM_ZFP_LIBRARY zfp)
 if(QCOMM_ZFP_INCLUDE_DIR AND QCOMM_ZFP_LIBRARY)
   qcomm_add_program(bench_fields
-    SOURCES fields/field.cpp fields/limits.cpp fields/main.cpp fields/qcomm_contenders.cpp
+    SOURCES fields/limits.cpp fields/main.cpp fields/qcomm_contenders.cpp
             fields/streams.cpp fields/sums.cpp fields/zfp_coder.cpp
-            ../examples/compress_file/raw_array.cpp
-    LIBRARIES bench_mpi qcomm::mpi "${QCOMM_ZFP_LIBRARY}")
-  target_include_directories(bench_fields PRIVATE ../examples)
+    LIBRARIES bench_field_files bench_mpi qcomm::mpi "${QCOMM_ZFP_LIBRARY}")
   target_include_directories(bench_fields SYSTEM PRIVATE "${QCOMM_ZFP_INCLUDE_DIR}")
 else()
   message(WARNING "The fields benchmark is left out: it needs zfp (Debian and Ubuntu: libzfp-dev).")

@@ -10,7 +10,7 @@
 # The other labels are packaging and structure.
 
 set(unit_folders core kernels compressors adaptors reducers transports streams collectives polling
-                 testing)
+                 planning testing)
 set(rank_counts 1 2 3 5)
 
 set(QCOMM_TEST_OPTIMIZATION -O0 CACHE STRING "For test code, which takes longer to optimize than to run")

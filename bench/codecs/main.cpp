@@ -19,6 +19,7 @@ namespace bench {
 namespace {
 
 using qcomm::detail::Isa;
+using Space = Kokkos::DefaultExecutionSpace;
 
 struct NamedCompressor {
   std::string name;
@@ -72,7 +73,7 @@ std::array<double, 3> compare_with_copy(const CodecFigures& got, double size) {
           2 * both_forms / got.merge / copy_rate};
 }
 
-void print_table(const Workbench& workbench, std::size_t bytes,
+void print_table(const Workbench<Space>& workbench, std::size_t bytes,
                  const std::vector<NamedCompressor>& compressors, const std::string& figures_file) {
   Report report(Backend::describe() + ", concurrency " + std::to_string(Space().concurrency()) +
                     ", " + size_name(bytes),
@@ -111,7 +112,7 @@ void run(const Arguments& arguments) {
   const std::set<Isa> isas = parse_isas(arguments.list("--isa", "best"));
   const double seconds = parse_positive(arguments.get("--seconds", "0.25"));
   for (const std::size_t bytes : parse_sizes(arguments.list("--sizes", "64MiB"))) {
-    const Workbench workbench(bytes / sizeof(float), seconds);
+    const Workbench<Space> workbench(bytes / sizeof(float), seconds);
     for (const Isa isa : isas) {
       qcomm::detail::active_isa() = isa;
       print_table(workbench, bytes, compressors, arguments.get("--figures", ""));

@@ -10,8 +10,6 @@
 
 namespace bench {
 
-using Space = Kokkos::DefaultExecutionSpace;
-
 /// Median seconds for each operation, and the error of the two ranks' decoded sum.
 struct CodecFigures {
   double copy;
@@ -22,7 +20,8 @@ struct CodecFigures {
   double encoded_bytes;
 };
 
-/// Runs a codec as rank 0 of two would, on buffers in the memory of the default execution space.
+/// Runs a codec as rank 0 of two would, on buffers in the space's memory.
+template <class Space>
 class Workbench {
  public:
   Workbench(std::size_t length, double seconds)

@@ -16,7 +16,7 @@ void run_gossip(const StragglerSettings& settings) {
   Report report{
       "Regression: the parameters' RMSE, and the steps a second of the ranks but the first",
       "regression",
-      {{"rmse", "rmse", Unit::number}, {"steps_per_second", "steps a second", Unit::number}},
+      {{"rmse", "rmse", Unit::number}, {"steps_per_second", "steps/s", Unit::number}},
       settings.figures_file};
   // Averages that wait give the same model at any pace, so they do not sleep.
   const auto measure = [&](const std::string& name, double difference, sgd::Combine combine,

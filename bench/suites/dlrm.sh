@@ -45,11 +45,9 @@ part_training() { run_mpi 4 "${program[@]}" --part training || fail training; }
 part_error() { run_mpi 4 "${program[@]}" --part error || fail error; }
 
 part_speed() {
-  local link launch
+  local link
   for link in "${links[@]}"; do
-    launch=("$root/bench/hosts" 2 "$link")
-    [[ $link != shm ]] || launch=(run_mpi 2)
-    "${launch[@]}" "${program[@]}" --part speed --link "$link" || fail "speed on $link"
+    on_link "$link" 2 "${program[@]}" --part speed --link "$link" || fail "speed on $link"
   done
 }
 

@@ -52,19 +52,11 @@ part_scale() {
 }
 
 part_allreduce() {
-  local link launch
+  local link
   for link in "${links[@]}"; do
-    launch=("$root/bench/hosts" 2 "$link")
-    [[ $link != shm ]] || launch=(run_mpi 2)
-    "${launch[@]}" "${program[@]}" --part allreduce --link "$link" </dev/null ||
+    on_link "$link" 2 "${program[@]}" --part allreduce --link "$link" ||
       fail "allreduce on $link"
   done
-}
-
-find_data() {
-  [[ -d $data ]] || die "--data is '$data', which is not a folder."
-  [[ ! -d $data/fields ]] || data+=/fields
-  data=$(realpath -- "$data")
 }
 
 run() {
@@ -73,7 +65,7 @@ run() {
     "streams, growth, scale or allreduce"
   read_list efforts --efforts fast,compact 'fast|compact' "fast or compact"
   read_list links --links 10gbit,1gbit 'shm|[1-9][0-9]*[kmg]bit' "shm or a rate like 1gbit"
-  [[ -z $data ]] || find_data
+  find_fields
 
   need_toolchain libzfp-dev iproute2
   build_targets bench bench_fields

@@ -41,9 +41,7 @@ alone() { run_mpi 1 "${program[@]}" --part "$1" || fail "$1"; }
 
 # on_two_hosts PART LINK DEFAULT_SIZE
 on_two_hosts() {
-  local launch=("$root/bench/hosts" 2 "$2")
-  [[ $2 != shm ]] || launch=(run_mpi 2)
-  "${launch[@]}" "${program[@]}" --part "$1" --link "$2" --size "${options[--size]:-$3}" ||
+  on_link "$2" 2 "${program[@]}" --part "$1" --link "$2" --size "${options[--size]:-$3}" ||
     fail "$1 on $2"
 }
 

@@ -6,9 +6,8 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
-#include <stdexcept>
-#include <type_traits>
 
+#include "../common/backends.hpp"
 #include "../common/ranks.hpp"
 #include "fit.hpp"
 
@@ -55,15 +54,9 @@ int run(std::span<char* const> arguments) {
     std::puts(
         "backend  features  noise difference  combined      rmse    rows a second  in kernels");
   const Kokkos::ScopeGuard kokkos;
-  using Host = Kokkos::DefaultHostExecutionSpace;
-#ifdef KOKKOS_ENABLE_SERIAL
-  if constexpr (!std::is_same_v<Host, Kokkos::Serial>)
-    sweep<Kokkos::Serial>(static_cast<int>(most), rank, ranks);
-#endif
-  sweep<Host>(static_cast<int>(most), rank, ranks);
-  if constexpr (!std::is_same_v<Host, Kokkos::DefaultExecutionSpace>) {
-    sweep<Kokkos::DefaultExecutionSpace>(static_cast<int>(most), rank, ranks);
-  }
+  demo::for_each_backend([&]<class Space>(const Space& /*space*/) {
+    sweep<Space>(static_cast<int>(most), rank, ranks);
+  });
   return EXIT_SUCCESS;
 }
 

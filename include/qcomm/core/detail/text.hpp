@@ -25,4 +25,12 @@ __attribute__((cold, noinline)) std::string text(const Parts&... parts) {
   return joined;
 }
 
+/// To three digits.
+inline std::string brief(double number) {
+  std::array<char, 32> digits{};
+  return {
+      digits.data(),
+      std::to_chars(digits.data(), digits.data() + 32, number, std::chars_format::general, 3).ptr};
+}
+
 }  // namespace qcomm::detail

@@ -42,7 +42,9 @@ class StageTimes {
     share_ = std::clamp(missed_some ? 2 * share_ : 0.9 * share_, 0.005, 0.5);
   }
 
-  static std::size_t size_class(std::size_t bytes) { return std::bit_width(bytes); }
+  static std::size_t size_class(std::size_t bytes) {
+    return static_cast<std::size_t>(std::bit_width(bytes));
+  }
 
  private:
   static constexpr double least_limit = 0.01;  // A scheduler can hold a healthy rank this long.

@@ -1,0 +1,154 @@
+#pragma once
+
+// Not part of qcomm.hpp: like `AnyAllreduce`, a planner compiles every compressor.
+
+#include <qcomm/any_allreduce.hpp>
+#include <qcomm/planning/detail/real_trials.hpp>
+#include <qcomm/planning/detail/search.hpp>
+#include <qcomm/planning/objectives.hpp>
+#include <qcomm/planning/predict.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace qcomm {
+
+/// Says whether compression will pay, and chooses the stack for an `AnyAllreduce`. All ranks get
+/// the same answers. It works on copies of the transport, in the memory of the instance if one is
+/// given, and else in that of the transport.
+template <class T, class Instance = detail::FollowBuffer>
+class Planner {
+  using Space = detail::SpaceFor<Instance, typename detail::DefaultSpaceOf<T>::Type>;
+
+ public:
+  /// Collective: probes the transport and the backend.
+  explicit Planner(T transport, Instance instance = {})
+      : transport_{std::move(transport)}, instance_{std::move(instance)} {
+    const Space space = own_space();
+    constexpr bool is_device = detail::Backend<Space>::is_device;
+    std::size_t message_bytes = 0;
+    if constexpr (requires { transport_.message_bytes(true); })
+      message_bytes = transport_.message_bytes(is_device);
+    detail::RealCrew<T, Space> crew{transport_, space};
+    detail::RealTrials<float, T, Space> trials{transport_, space};
+    hardware_ = detail::Probe{crew, trials, is_device}.run(
+        message_bytes != 0 ? message_bytes : detail::Backend<Space>::message_bytes);
+  }
+
+  /// Takes the hardware as given, with no probe. It must be the same on every rank, and have the
+  /// transport's number of ranks.
+  Planner(Hardware hardware, T transport, Instance instance = {})
+      : transport_{std::move(transport)},
+        instance_{std::move(instance)},
+        hardware_{std::move(hardware)},
+        is_probed_{false} {
+    detail::validate(hardware_, {});
+    if (hardware_.ranks != transport_.size()) {
+      throw InvalidArgument(detail::text("Planner: the hardware has ", hardware_.ranks,
+                                         " ranks and the transport ", transport_.size(),
+                                         "; for other ranks, use qcomm::predict"));
+    }
+  }
+
+  [[nodiscard]] const Hardware& hardware() const { return hardware_; }
+
+  /// For a compressor that was probed. It sends nothing.
+  [[nodiscard]] Prediction predict(std::string_view stack, const Workload& workload) const {
+    Prediction prediction = qcomm::predict(hardware_, stack, workload);
+    prediction.is_probed = is_probed_;
+    return prediction;
+  }
+
+  /// Collective: sums the ranks' samples with any stack, and measures what the model needs of it.
+  template <class Sample>
+  [[nodiscard]] Choice assess(std::string_view stack, const Sample& sample,
+                              const PlanOptions& options = {}) const {
+    return with_assay(
+        sample, options, [&] { return detail::text("an assessment of \"", stack, "\""); },
+        [&](auto& assay) { return assay.assess(std::string{stack}); });
+  }
+
+  /// Collective. The objective is a `Fastest`, a `LeastError` or a `Loosest`. The sample is a
+  /// vector, span or View of what this rank would sum, and is not changed. Throws
+  /// `InvalidArgument`, with the nearest that can be had, if no stack meets the objective.
+  template <class Sample, class Objective>
+  [[nodiscard]] Choice choose(const Sample& sample, const Objective& objective,
+                              const PlanOptions& options = {}) const {
+    return with_assay(
+        sample, options, [&] { return detail::describe(objective); },
+        [&](auto& assay) {
+          return transport_.size() == 1 ? assay.assess("none")
+                                        : detail::Search{assay, is_probed_}.find(objective);
+        });
+  }
+
+ private:
+  [[nodiscard]] Space own_space() const {
+    detail::require_kokkos();
+    if constexpr (std::is_same_v<Instance, Space>) {
+      return instance_;
+    } else {
+      return Space{};
+    }
+  }
+
+  template <class Sample, class Describe, class Work>
+  Choice with_assay(const Sample& sample, PlanOptions options, const Describe& describe,
+                    const Work& work) const {
+    static_assert(detail::InputBuffer<const Sample>,
+                  "A sample is a vector, span or Kokkos::View of float or double.");
+    using Value = detail::ValueOf<const Sample>;
+    const Space space = own_space();
+    detail::RealCrew<T, Space> crew{transport_, space};
+    std::string request;
+    std::string fault;
+    std::vector<Value> values;
+    try {
+      request = describe();
+      values = copy_to_host<Value>(sample, space, options.shape);
+    } catch (const InvalidArgument& error) {
+      fault = error.what();
+    }
+    crew.refuse(fault);
+    crew.require_same(detail::text(request, " for ", options.count, " values, from a sample of ",
+                                   values.size(), " ", detail::type_name<Value>(), " values at ",
+                                   hardware_.bandwidth, " bytes/s"));
+    detail::RealTrials<Value, T, Space> trials{transport_, space};
+    detail::Assay<Value> assay{crew, trials, hardware_, std::move(values), options};
+    Choice choice = work(assay);
+    choice.prediction.is_probed = is_probed_;
+    const char* const remark = crew.ranks == 1 ? "; one rank sends nothing"
+                               : choice.stack.starts_with("none")
+                                   ? "; no compression that qualifies would pay"
+                                   : "";
+    choice.reason =
+        detail::text(request, ": on the sample, error ", detail::brief(choice.error), " and ratio ",
+                     detail::brief(choice.ratio), "; ", choice.prediction.describe(), remark);
+    return choice;
+  }
+
+  template <class Value, class Sample>
+  static std::vector<Value> copy_to_host(const Sample& sample, const Space& space,
+                                         const Shape& shape) {
+    using Traits = detail::BufferTraits<const Sample>;
+    static_assert(detail::Backend<Space>::is_device ||
+                      detail::Backend<Space>::template reaches<typename Traits::Memory>,
+                  "To plan for device memory, give the Planner the device's instance.");
+    const auto buffer = Traits::open(sample);
+    detail::check_buffer(buffer, shape);
+    std::vector<Value> values(buffer.values.size());
+    detail::Backend<Space>::fence(space);
+    detail::Backend<Space>::copy(space, values.data(), buffer.values.data(),
+                                 buffer.values.size_bytes());
+    detail::Backend<Space>::fence(space);
+    return values;
+  }
+
+  T transport_;
+  Instance instance_;
+  Hardware hardware_;
+  bool is_probed_ = true;
+};
+
+}  // namespace qcomm

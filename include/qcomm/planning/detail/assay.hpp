@@ -1,0 +1,182 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <qcomm/planning/detail/costs.hpp>
+#include <qcomm/planning/detail/crew.hpp>
+#include <qcomm/planning/detail/model.hpp>
+#include <qcomm/planning/objectives.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace qcomm::detail {
+
+/// Tries stacks on the ranks' samples, beside their uncompressed sum.
+template <class Value>
+class Assay {
+ public:
+  /// Throws on every rank if the samples can tell nothing.
+  Assay(Crew& crew, Trials<Value>& trials, const Hardware& hardware, std::vector<Value> sample,
+        const PlanOptions& options)
+      : crew_{&crew},
+        trials_{&trials},
+        hardware_{&hardware},
+        sample_{std::move(sample)},
+        shape_{options.shape},
+        count_{options.count != 0 ? options.count : sample_.size()} {
+    if (sample_.empty()) throw InvalidArgument("the sample is empty; give some of the real data");
+    const auto odd = std::ranges::find_if_not(sample_, [](Value x) { return std::isfinite(x); });
+    crew.refuse(odd == sample_.end()
+                    ? ""
+                    : text("the sample has ", *odd, " at index ", odd - sample_.begin(),
+                           ", so no error can be measured; give a finite one"));
+    const auto [lowest, highest] = std::ranges::minmax(sample_);
+    if (crew.largest(lowest != highest ? 1 : 0) == 0) {
+      throw InvalidArgument(
+          "the sample is constant, which says nothing about other data; give one that varies");
+    }
+    trials.reserve(sample_.size());
+    run("none");
+    exact_ = result_;
+    for (const Value x : exact_)
+      largest_ = std::isfinite(x) ? std::max<double>(largest_, std::abs(x)) : HUGE_VAL;
+    if (largest_ == 0 || largest_ == HUGE_VAL) {
+      throw InvalidArgument(text("the samples' sum is ", largest_ == 0 ? "zero" : "not finite",
+                                 ", so no error can be measured against it"));
+    }
+  }
+
+  [[nodiscard]] Crew& crew() const { return *crew_; }
+  [[nodiscard]] std::span<const Value> exact() const { return exact_; }
+  [[nodiscard]] std::span<const Value> result() const { return result_; }  ///< Of the latest trial.
+  [[nodiscard]] double largest() const { return largest_; }  ///< Of the sum's magnitudes.
+
+  /// From the model alone, for a compressor that was probed.
+  [[nodiscard]] double seconds(const std::string& stack) const {
+    const ChosenStack chosen = parse_stack(stack);
+    return call_seconds(*hardware_, speed_of(*hardware_, chosen.compressor), chosen.reducer,
+                        {count_, sizeof(Value), fixed_ratio(chosen.compressor, sizeof(Value))});
+  }
+
+  /// The error and the ratio only.
+  Choice measure(const std::string& stack) {
+    const Expense expense = run(stack);
+    Choice choice{.stack = stack, .reason = {}, .bound = expense.bound};
+    double error = 0;
+    double length = 0;
+    for (std::size_t i = 0; i < exact_.size(); ++i) {
+      const double exact = exact_[i] / largest_;
+      const double difference = result_[i] / largest_ - exact;
+      error += difference * difference;
+      length += exact * exact;
+    }
+    choice.error = crew_->largest(std::isfinite(error) ? std::sqrt(error / length) : HUGE_VAL);
+    const double raw = 2.0 * (crew_->ranks - 1) / crew_->ranks *
+                       static_cast<double>(sample_.size() * sizeof(Value));
+    if (crew_->ranks > 1) choice.ratio = raw / crew_->mean(expense.wire_bytes);
+    return choice;
+  }
+
+  /// With the prediction. A compressor that was not probed is timed on the sample.
+  Choice assess(const std::string& stack) {
+    Choice choice = measure(stack);
+    const auto [compressor, reducer] = parse_stack(stack);
+    const std::optional<CodecSpeed> known = listed_speed(*hardware_, compressor);
+    const CodecSpeed speed = known ? *known : time(reducer);
+    const double ratio = fixed_ratio(compressor, sizeof(Value)).value_or(choice.ratio);
+    choice.prediction = prediction(*hardware_, speed, speed_of(*hardware_, {}), reducer,
+                                   {count_, sizeof(Value), ratio});
+    return choice;
+  }
+
+  /// Times real calls, of the planned length as far as that is quick. The stacks take turns, and
+  /// each returned time is scaled to the planned length.
+  std::vector<double> race(std::span<const Choice> choices) {
+    constexpr std::size_t most_values = std::size_t{1} << 20;
+    constexpr double turn_seconds = 5e-3;
+    const double quickest = std::ranges::min(choices, {}, [](const Choice& c) {
+                              return c.prediction.seconds;
+                            }).prediction.seconds;
+    const double wanted = std::min(
+        static_cast<double>(count_) * std::min(turn_seconds / quickest, 1.0), double{most_values});
+    const std::size_t copies =
+        std::max<std::size_t>(static_cast<std::size_t>(wanted) / sample_.size(), 1);
+    const std::size_t length =
+        std::min(copies * sample_.size(), shape_.dimensions() == 0 ? count_ : SIZE_MAX);
+    const double scale = static_cast<double>(count_) / static_cast<double>(length);
+    const auto calls = static_cast<std::size_t>(
+        std::max(std::min(turn_seconds * scale / quickest,
+                          double{most_values} / static_cast<double>(length)),
+                 1.0));
+    trials_->reserve(std::max(calls * length, sample_.size()));
+    std::vector<std::array<double, 5>> times(choices.size());
+    for (std::size_t turn = 0; turn < 5 * choices.size(); ++turn) {
+      trials_->use(choices[turn % choices.size()].stack);
+      // The first batch warms the stack up, and spends what a link has saved for a burst.
+      for (int batch = 0; batch < 2; ++batch) {
+        const std::span<const Value> piece =
+            std::span{sample_}.first(std::min(length, sample_.size()));
+        for (std::size_t at = 0; at < calls * length; at += piece.size()) trials_->write(at, piece);
+        times[turn % choices.size()][turn / choices.size()] =
+            trials_->sum(0, length, calls, stacked(shape_, copies)).seconds;
+      }
+    }
+    std::vector<double> medians;
+    for (auto& own : times) {
+      std::ranges::sort(own);
+      medians.push_back(scale * crew_->mean(own[2]));
+    }
+    return medians;
+  }
+
+ private:
+  static Shape stacked(const Shape& shape, std::size_t copies) {
+    if (shape.dimensions() < 2) return {};
+    if (shape.dimensions() == 2) return {copies * shape.extent(0), shape.extent(1)};
+    return {copies * shape.extent(0), shape.extent(1), shape.extent(2)};
+  }
+
+  Expense run(const std::string& stack) {
+    trials_->use(stack);
+    const Expense expense = again();
+    result_.resize(sample_.size());
+    trials_->read(result_);
+    return expense;
+  }
+
+  Expense again() {
+    trials_->write(0, sample_);
+    return trials_->sum(0, sample_.size(), 1, shape_);
+  }
+
+  /// The latest stack's, which is warm.
+  CodecSpeed time(const ChosenReducer& reducer) {
+    double least = HUGE_VAL;
+    for (int repeat = 0; repeat < 3; ++repeat) {
+      const Expense expense = again();
+      const double unexplained =
+          expense.seconds - expense.wire_bytes / hardware_->bandwidth - 3 * hardware_->latency;
+      least = std::min(least, hardware_->copy_bandwidth < HUGE_VAL
+                                  ? expense.codec_seconds
+                                  : std::max(expense.codec_seconds, unexplained));
+    }
+    const double passes = critical_path(reducer, crew_->ranks, sample_.size()).passes;
+    return {"", passes * static_cast<double>(sample_.size() * sizeof(Value)) /
+                    std::max(crew_->mean(least), 1e-9)};
+  }
+
+  Crew* crew_;
+  Trials<Value>* trials_;
+  const Hardware* hardware_;
+  std::vector<Value> sample_;
+  Shape shape_;
+  std::size_t count_;
+  std::vector<Value> exact_;
+  std::vector<Value> result_;
+  double largest_ = 0;
+};
+
+}  // namespace qcomm::detail

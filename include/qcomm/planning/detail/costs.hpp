@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <qcomm/collectives/detail/chosen/parse.hpp>
+#include <qcomm/planning/hardware.hpp>
+#include <string>
+#include <variant>
+
+// A stack's ratio and speed, as far as they are known without data.
+
+namespace qcomm::detail {
+
+inline std::optional<double> fixed_ratio(const ChosenCompressor& chosen, std::size_t value_bytes) {
+  const auto bytes = static_cast<double>(value_bytes);
+  const auto with_scales = [&](int bits) { return bytes / (bits / 8.0 + bytes / tile_size); };
+  if (std::holds_alternative<Uncompressed>(chosen.last)) return 1;
+  if (std::holds_alternative<Fp16>(chosen.last) || std::holds_alternative<Bf16>(chosen.last))
+    return bytes / 2;
+  if (const auto* const block = std::get_if<BlockQuantizer>(&chosen.last))
+    return with_scales(block->bits);
+  if (const auto* const qsgd = std::get_if<GlobalQsgd>(&chosen.last)) return 8 * bytes / qsgd->bits;
+  if (std::holds_alternative<Signs>(chosen.last)) return with_scales(1);
+  return std::nullopt;
+}
+
+inline std::optional<CodecSpeed> listed_speed(const Hardware& hardware,
+                                              const ChosenCompressor& chosen) {
+  const std::string description = chosen.describe();
+  for (const CodecSpeed& codec : hardware.codecs) {
+    if (parse_stack(codec.compressor).compressor.describe() == description) return codec;
+  }
+  return std::nullopt;
+}
+
+inline CodecSpeed speed_of(const Hardware& hardware, const ChosenCompressor& chosen) {
+  if (const auto listed = listed_speed(hardware, chosen)) return *listed;
+  if (hardware.codec_bandwidth > 0) return {"", hardware.codec_bandwidth};
+  throw InvalidArgument(
+      text("the speed of ", chosen.describe(),
+           " is not known; give Hardware::codec_bandwidth, or have Planner::assess measure it"));
+}
+
+inline void validate(const Hardware& hardware, const Workload& work) {
+  const auto require = [](bool holds, const char* name, double value, const char* hint) {
+    if (!holds) throw InvalidArgument(text("predict: ", name, " is ", value, "; use ", hint));
+  };
+  require(hardware.ranks >= 1, "ranks", hardware.ranks, "1 or more");
+  require(hardware.latency >= 0 && hardware.latency < HUGE_VAL, "latency", hardware.latency,
+          "finite seconds, 0 or more");
+  require(hardware.bandwidth > 0, "bandwidth", hardware.bandwidth, "bytes a second, above 0");
+  require(hardware.copy_bandwidth > 0, "copy_bandwidth", hardware.copy_bandwidth, "more than 0");
+  require(hardware.codec_bandwidth >= 0, "codec_bandwidth", hardware.codec_bandwidth, "0 or more");
+  require(hardware.overlap >= 0 && hardware.overlap <= 1, "overlap", hardware.overlap, "0 to 1");
+  require(hardware.message_bytes > 0, "message_bytes", 0, "more than 0");
+  for (const CodecSpeed& codec : hardware.codecs) {
+    require(codec.in_cache > 0, "a codec's in_cache", codec.in_cache, "more than 0");
+    require(codec.in_memory > 0, "a codec's in_memory", codec.in_memory, "more than 0");
+    require(codec.seconds_a_call >= 0, "a codec's seconds_a_call", codec.seconds_a_call,
+            "0 or more");
+  }
+  require(work.value_bytes == 4 || work.value_bytes == 8, "value_bytes",
+          static_cast<double>(work.value_bytes), "4 or 8");
+  require(work.ratio.value_or(1) > 0, "ratio", work.ratio.value_or(1), "more than 0");
+}
+
+}  // namespace qcomm::detail

@@ -1,0 +1,218 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <exception>
+#include <limits>
+#include <qcomm/core/detail/function_ref.hpp>
+#include <qcomm/planning/detail/assay.hpp>
+#include <qcomm/planning/detail/probe.hpp>
+#include <string>
+#include <vector>
+
+namespace qcomm::detail {
+
+inline std::string describe(const Fastest& objective) {
+  if (!objective.error && !objective.absolute)
+    throw InvalidArgument("Fastest has no limit; give error or absolute");
+  std::string words = "the fastest with";
+  for (const auto& [name, limit] :
+       {std::pair{"error", objective.error}, std::pair{"absolute", objective.absolute}}) {
+    if (!limit) continue;
+    if (!(*limit >= 0 && *limit < HUGE_VAL))
+      throw InvalidArgument(
+          text("Fastest: ", name, " is ", *limit, "; use a finite number, 0 or more"));
+    words += text(" ", name, " <= ", *limit);
+  }
+  return words;
+}
+
+inline std::string describe(const LeastError& objective) {
+  if (!(objective.ratio >= 1 && objective.ratio < HUGE_VAL)) {
+    throw InvalidArgument(
+        text("LeastError: ratio is ", objective.ratio, "; use a finite number, 1 or more"));
+  }
+  return text("the least error at a ratio of ", objective.ratio);
+}
+
+template <class Passes>
+std::string describe(const Loosest<Passes>& /*objective*/) {
+  return "the loosest bound that passes";
+}
+
+/// Finds the stack for an objective. Every decision rests on numbers that all ranks share.
+template <class Value>
+class Search {
+ public:
+  /// If it `races`, real calls decide between stacks that the model cannot tell apart.
+  Search(Assay<Value>& assay, bool races) : assay_{&assay}, races_{races} {}
+
+  Choice find(const Fastest& objective) {
+    std::vector<Choice> finalists;
+    double least = HUGE_VAL;
+    const double margin = races_ ? 1.7 : worthwhile;
+    const auto enter = [&](const Choice& choice) {
+      if (choice.error > objective.error.value_or(HUGE_VAL) || choice.error == HUGE_VAL) return;
+      finalists.push_back(choice);
+      least = std::min(least, choice.prediction.seconds);
+    };
+    const bool is_exact = objective.error == 0 || objective.absolute == 0;
+    for (const std::string compressor : Probe::compressors) {
+      if (compressor != "none" && (is_exact || objective.absolute)) continue;
+      for (const std::string& stack : by_speed(compressor.c_str())) {
+        if (assay_->seconds(stack) <= margin * least) enter(assay_->assess(stack));
+      }
+    }
+    for (const char* const effort : efforts) {
+      if (!is_exact) enter(bounded_within(objective, effort));
+    }
+    std::erase_if(finalists,
+                  [&](const Choice& each) { return each.prediction.seconds > margin * least; });
+    std::ranges::stable_sort(finalists, {}, &Choice::error);
+    if (!races_ || finalists.size() == 1) return finalists.front();
+    const std::vector<double> times = assay_->race(finalists);
+    const double enough = worthwhile * std::ranges::min(times);
+    return finalists[static_cast<std::size_t>(
+        std::ranges::find_if(times, [&](double time) { return time <= enough; }) - times.begin())];
+  }
+
+  Choice find(const LeastError& objective) {
+    if (objective.ratio == 1) return assay_->assess(quickest("none"));
+    std::vector<Choice> tried;
+    for (const char* const compressor : Probe::compressors) {
+      if (fixed_ratio(parse_stack(compressor).compressor, sizeof(Value)) < 0.98 * objective.ratio)
+        continue;
+      tried.push_back(assay_->measure(text(compressor, "/scatter")));
+    }
+    for (const char* const effort : efforts) {
+      bisect(loosest, [&](double bound) {
+        tried.push_back(assay_->measure(stack_for("relative", bound, effort)));
+        return tried.back().ratio < objective.ratio;
+      });
+    }
+    const auto misses = [&](const Choice& each) {
+      return each.ratio < 0.98 * objective.ratio || each.error == HUGE_VAL;
+    };
+    if (std::ranges::all_of(tried, misses)) {
+      const Choice nearest = std::ranges::max(tried, {}, &Choice::ratio);
+      throw InvalidArgument(text("no stack reaches a ratio of ", objective.ratio,
+                                 " on this sample; the nearest is ", brief(nearest.ratio),
+                                 ", with \"", nearest.stack, "\" and an error of ",
+                                 brief(nearest.error)));
+    }
+    std::erase_if(tried, misses);
+    return assay_->assess(std::ranges::min(tried, {}, &Choice::error).stack);
+  }
+
+  template <class Passes>
+  Choice find(const Loosest<Passes>& objective) {
+    const auto passes = [&](const std::string& stack) {
+      assay_->measure(stack);
+      return all_pass(
+          [&]() -> bool { return objective.passes(assay_->exact(), assay_->result()); });
+    };
+    if (!passes("none")) {
+      throw InvalidArgument(
+          "no stack passes the callback: it refuses even the nearest that can be had, \"none\", "
+          "whose result is the exact one");
+    }
+    const double bound = bisect(assay_->largest(), [&](double each) {
+      return passes(stack_for("absolute", each, efforts[0]));
+    });
+    if (bound == 0) return assay_->assess(quickest("none"));
+    // Both efforts give the same values.
+    const Choice fast = assay_->assess(stack_for("absolute", bound, efforts[0]));
+    const Choice compact = assay_->assess(stack_for("absolute", bound, efforts[1]));
+    return compact.prediction.seconds * worthwhile < fast.prediction.seconds ? compact : fast;
+  }
+
+ private:
+  static constexpr std::array efforts{"", ", effort=compact"};
+  static constexpr double worthwhile = 1.03;  ///< The least speed-up for which to take more error.
+  static constexpr double loosest = 0.5;      ///< Of the relative bounds.
+
+  /// The error follows the bound, nearly in proportion. A relative bound aims lower than the limit,
+  /// since more data has a wider range than the sample.
+  Choice bounded_within(const Fastest& objective, const char* effort) {
+    const double limit = objective.error.value_or(HUGE_VAL);
+    double bound = objective.absolute.value_or(std::min(limit, loosest));
+    const auto stack = [&] {
+      return stack_for(objective.absolute ? "absolute" : "relative", bound, effort);
+    };
+    for (int step = 0; step < 6; ++step) {
+      const double error = assay_->measure(stack()).error;
+      if (error == 0 || (error <= limit && (objective.absolute || step > 0))) break;
+      bound = std::min(bound * 0.75 * limit / error, objective.absolute.value_or(loosest));
+      bound = rounded(std::max(bound, 1e-300));
+    }
+    return assay_->assess(stack());
+  }
+
+  /// To the digits that a stack shows.
+  static double rounded(double bound) {
+    const std::string digits = brief(bound);
+    std::from_chars(digits.data(), digits.data() + digits.size(), bound);
+    return bound;
+  }
+
+  [[nodiscard]] std::string stack_for(const char* kind, double bound, const char* effort) const {
+    const std::string plain = quickest("none");
+    return text("bounded(", kind, "=", bound, effort, ")", plain.substr(plain.find('/')));
+  }
+
+  /// The compressor on each reducer. Of equals, the one with the least error comes first.
+  [[nodiscard]] std::vector<std::string> by_speed(const char* compressor) const {
+    std::vector stacks{text(compressor, "/scatter"), text(compressor, "/tree"),
+                       text(compressor, "/ring")};
+    if (assay_->crew().ranks == 2) stacks.pop_back();  // Then a ring is a scatter.
+    std::ranges::stable_sort(stacks, {},
+                             [&](const std::string& stack) { return assay_->seconds(stack); });
+    return stacks;
+  }
+
+  [[nodiscard]] std::string quickest(const char* compressor) const {
+    return by_speed(compressor).front();
+  }
+
+  /// The largest bound that was found to hold, to 1%, or 0. It looks from `top` down to the
+  /// element type's precision.
+  static double bisect(double top, FunctionRef<bool(double)> holds) {
+    double high = rounded(top);
+    if (holds(high)) return high;
+    double low = std::max(top * std::numeric_limits<Value>::epsilon() / 2,
+                          std::numeric_limits<double>::min());
+    double found = 0;
+    while (high > 1.012 * low) {
+      const double middle = rounded(std::sqrt(low) * std::sqrt(high));
+      if (middle <= low || middle >= high) break;
+      if (holds(middle)) {
+        low = found = middle;
+      } else {
+        high = middle;
+      }
+    }
+    return found;
+  }
+
+  /// What the callback throws on one rank is thrown on all.
+  bool all_pass(FunctionRef<bool()> passes) {
+    std::string fault;
+    bool has_passed = false;
+    try {
+      has_passed = passes();
+    } catch (const std::exception& error) {
+      fault = text("the callback threw: ", error.what());
+    } catch (...) {
+      fault = "the callback threw";
+    }
+    assay_->crew().template refuse<Error>(fault);
+    return assay_->crew().largest(has_passed ? 0 : 1) == 0;
+  }
+
+  Assay<Value>* assay_;
+  bool races_;
+};
+
+}  // namespace qcomm::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <qcomm/planning/detail/costs.hpp>
+#include <qcomm/planning/detail/model.hpp>
+#include <string_view>
+
+namespace qcomm {
+
+/// What a stack, written as for `AnyAllreduce`, would take on that hardware. It sends nothing.
+inline Prediction predict(const Hardware& hardware, std::string_view stack, Workload workload) {
+  detail::validate(hardware, workload);
+  const auto [compressor, reducer] = detail::parse_stack(stack);
+  const int depth = std::holds_alternative<Ring>(reducer.reducer)
+                        ? hardware.ranks - 1
+                        : static_cast<int>(std::ceil(std::log2(hardware.ranks)));
+  compressor.validate({.ranks = hardware.ranks, .depth = depth});
+  if (!workload.ratio) workload.ratio = detail::fixed_ratio(compressor, workload.value_bytes);
+  if (!workload.ratio) {
+    throw InvalidArgument(detail::text(
+        "the ratio of ", compressor.describe(),
+        " depends on the data; give Workload::ratio, or have Planner::assess measure it"));
+  }
+  return detail::prediction(hardware, detail::speed_of(hardware, compressor),
+                            detail::speed_of(hardware, {}), reducer, workload);
+}
+
+}  // namespace qcomm
