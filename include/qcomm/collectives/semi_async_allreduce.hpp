@@ -81,7 +81,7 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
   template <class Buffer>
   std::optional<Outcome> catch_up(Buffer&& buffer) {
     this->home();
-    if (this->is_running()) this->in_run([&] { rounds_->poll(); });
+    if (this->is_running()) this->in_run([&] { rounds_->look_ahead(); });
     if (behind() == 0) return std::nullopt;
     auto call = open_again("catch_up", buffer);
     Outcome outcome;
@@ -178,7 +178,7 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
     this->check_slot(call);
     if (!this->enter(call)) return;
     if (!rounds_) rounds_ = std::make_unique<detail::Rounds>(settings_, this->mail());
-    rounds_->begin(this->core().number, batches);
+    rounds_->begin(this->core().number, batches, call.values().size_bytes());
     divides_ = divides;
   }
 

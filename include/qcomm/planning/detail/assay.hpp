@@ -84,8 +84,8 @@ class Assay {
   Choice assess(const std::string& stack) {
     Choice choice = measure(stack);
     const auto [compressor, reducer] = parse_stack(stack);
-    const std::optional<CodecSpeed> known = listed_speed(*hardware_, compressor);
-    const CodecSpeed speed = known ? *known : time(reducer);
+    const bool is_known = hardware_->codec_bandwidth > 0 || listed_speed(*hardware_, compressor);
+    const CodecSpeed speed = is_known ? speed_of(*hardware_, compressor) : time(reducer);
     const double ratio = fixed_ratio(compressor, sizeof(Value)).value_or(choice.ratio);
     choice.prediction = prediction(*hardware_, speed, speed_of(*hardware_, {}), reducer,
                                    {count_, sizeof(Value), ratio});
@@ -95,13 +95,14 @@ class Assay {
   /// Times real calls, of the planned length as far as that is quick. The stacks take turns, and
   /// each returned time is scaled to the planned length.
   std::vector<double> race(std::span<const Choice> choices) {
-    constexpr std::size_t most_values = std::size_t{1} << 20;
+    constexpr std::size_t most_values = std::size_t{1} << 23;
     constexpr double turn_seconds = 5e-3;
     const double quickest = std::ranges::min(choices, {}, [](const Choice& c) {
                               return c.prediction.seconds;
                             }).prediction.seconds;
-    const double wanted = std::min(
-        static_cast<double>(count_) * std::min(turn_seconds / quickest, 1.0), double{most_values});
+    const double wanted =
+        std::min(static_cast<double>(count_) * std::min(2 * turn_seconds / quickest, 1.0),
+                 double{most_values});
     const std::size_t copies =
         std::max<std::size_t>(static_cast<std::size_t>(wanted) / sample_.size(), 1);
     const std::size_t length =
@@ -109,7 +110,7 @@ class Assay {
     const double scale = static_cast<double>(count_) / static_cast<double>(length);
     const auto calls = static_cast<std::size_t>(
         std::max(std::min(turn_seconds * scale / quickest,
-                          double{most_values} / static_cast<double>(length)),
+                          double{most_values} / 8 / static_cast<double>(length)),
                  1.0));
     trials_->reserve(std::max(calls * length, sample_.size()));
     std::vector<std::array<double, 5>> times(choices.size());

@@ -37,7 +37,7 @@ class Probe {
 
   Hardware run(std::size_t message_bytes) {
     if (crew_->ranks == 1) return {.ranks = 1, .bandwidth = HUGE_VAL, .codec_bandwidth = HUGE_VAL};
-    hardware_ = {.ranks = crew_->ranks, .copy_bandwidth = 0, .message_bytes = message_bytes};
+    hardware_ = {.ranks = crew_->ranks, .message_bytes = message_bytes};
     const std::size_t slices = 1 + compressors.size() * repeats;
     cold_ = slices * noise_.size();
     trials_->reserve(cold_);
@@ -46,7 +46,9 @@ class Probe {
     measure(1, noise_.size(), 0, false);  // Connections open, and their windows grow.
     for (const char* const compressor : compressors) fit_codec(compressor);
     fit_overlap();
-    if (is_device_) hardware_.copy_bandwidth = HUGE_VAL;
+    // Where the wire sets the pace a rate is too slow, and the very fastest may be a burst.
+    std::ranges::sort(copy_rates_, std::greater{});
+    if (!is_device_) hardware_.copy_bandwidth = copy_rates_[2];
     return hardware_;
   }
 
@@ -70,10 +72,8 @@ class Probe {
       hardware_.bandwidth = warm.wire_bytes / std::min(warm.seconds, cold.seconds);
       waits_ = tiny;
     }
-    // Where the wire sets the pace this is too slow, so the fastest is nearest to the truth.
-    hardware_.copy_bandwidth =
-        std::max(hardware_.copy_bandwidth,
-                 warm.wire_bytes / std::max(warm.seconds - warm.codec_seconds, warm.seconds / 16));
+    copy_rates_.push_back(warm.wire_bytes /
+                          std::max(warm.seconds - warm.codec_seconds, warm.seconds / 16));
     const auto rate = [&](const Expense& expense) {
       // A device's kernels run while the host waits, so they get what the wire does not explain.
       const double unexplained =
@@ -118,6 +118,7 @@ class Probe {
   bool is_device_;
   std::vector<float> noise_;
   Hardware hardware_;
+  std::vector<double> copy_rates_;
   double waits_ = 0;
   std::size_t cold_ = 0;  ///< The end of what has not been used.
 };

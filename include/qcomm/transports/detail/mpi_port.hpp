@@ -55,7 +55,7 @@ class MpiPort final : public Port {
     check_mpi(MPI_Isend(slot.bytes.data(), slot.size, MPI_BYTE, peer, tag_, channel_->comm(),
                         &slot.request),
               "MPI_Isend");
-    if (is_complete(slot)) spare_.splice(spare_.begin(), sends_, std::prev(sends_.end()));
+    if (spare_.empty()) reap_sends();
   }
 
   std::optional<Packet> receive(double until) override {
@@ -67,7 +67,7 @@ class MpiPort final : public Port {
       const double time = until > 0 ? now() : 0;
       if (sent_some || time >= until) return std::nullopt;
       if (start < 0) start = time;
-      if (time - start < 100e-6) {
+      if (time - start < 2e-3) {
         std::this_thread::yield();
       } else {  // Ranks that compute may need this core.
         std::this_thread::sleep_for(Seconds{std::min({until - time, (time - start) / 8, 200e-6})});
@@ -106,38 +106,41 @@ class MpiPort final : public Port {
     return done != 0;
   }
 
-  /// Asks once for each peer that is stuck, since each question may give up the core.
-  template <class Visit>
-  bool each_complete(Slots& slots, const Visit& visit) {
-    stuck_.clear();
-    for (auto slot = slots.begin(); slot != slots.end();) {
+  /// One question for all, since each may give up the core.
+  bool reap_sends() {
+    if (sends_.empty()) return false;
+    requests_.clear();
+    for (const Slot& slot : sends_) requests_.push_back(slot.request);
+    indices_.resize(requests_.size());
+    int done = 0;
+    check_mpi(MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &done,
+                           indices_.data(), MPI_STATUSES_IGNORE),
+              "MPI_Testsome");
+    auto slot = sends_.begin();
+    for (MPI_Request request : requests_) {
       const auto here = slot++;
-      if (std::ranges::find(stuck_, here->peer) != stuck_.end()) continue;
-      if (!is_complete(*here)) {
-        stuck_.push_back(here->peer);
-      } else if (!visit(here)) {
+      here->request = request;
+      if (request == MPI_REQUEST_NULL) spare_.splice(spare_.begin(), sends_, here);
+    }
+    return done > 0;
+  }
+
+  /// A long message may stall until its sender calls MPI again. It holds up only that sender's.
+  bool deliver_one() {
+    indices_.clear();
+    for (auto slot = receives_.begin(); slot != receives_.end(); ++slot) {
+      if (std::ranges::find(indices_, slot->peer) != indices_.end()) continue;
+      if (is_complete(*slot)) {
+        delivered_.splice(delivered_.begin(), receives_, slot);
         return true;
       }
+      indices_.push_back(slot->peer);
     }
     return false;
   }
 
-  bool reap_sends() {
-    const std::size_t before = sends_.size();
-    each_complete(sends_, [&](Slots::iterator slot) {
-      spare_.splice(spare_.begin(), sends_, slot);
-      return true;
-    });
-    return sends_.size() != before;
-  }
-
-  /// A long message may stall until its sender calls MPI again. It holds up only that sender's.
   std::optional<Packet> next_packet() {
-    const auto deliver = [&](Slots::iterator slot) {
-      delivered_.splice(delivered_.begin(), receives_, slot);
-      return false;
-    };
-    while (!each_complete(receives_, deliver)) {
+    while (!deliver_one()) {
       if (!match() && !match()) return std::nullopt;  // A probe that fails makes MPI look.
     }
     const Slot& slot = delivered_.front();
@@ -165,7 +168,8 @@ class MpiPort final : public Port {
   Slots receives_;
   Slots delivered_;
   Slots spare_;
-  std::vector<int> stuck_;
+  std::vector<MPI_Request> requests_;
+  std::vector<int> indices_;
 };
 
 }  // namespace qcomm::detail

@@ -36,7 +36,6 @@ class ShardExchange {
       multiply(work_->space, values, static_cast<T>(roster.own_weight));
     if (contributes) add_scaled(work_->space, values.data(), std::span<const T>{residual}, T{1});
 
-    mail_->poll();
     for (const int owner : roster.owners) {
       if (contributes && owner != mail_->rank()) contribute(owner, shard_of(owner, values));
     }
@@ -58,7 +57,6 @@ class ShardExchange {
   /// Any rank's: waits for the result, and writes it.
   void read(const Roster& roster, std::span<T> values) {
     roster_ = &roster;
-    mail_->poll();
     mail_->wait_while([&](int rank) { return lacks(Subject::result, roster.owners, rank); });
     for (const int owner : roster.owners) {
       const auto parcel = find(Subject::result, owner);

@@ -57,6 +57,7 @@ class Mail {
   [[nodiscard]] int ranks() const { return static_cast<int>(peers_.size()); }
   [[nodiscard]] double now() const { return port_->now(); }
   [[nodiscard]] double timeout() const { return traits_.timeout; }
+  [[nodiscard]] std::size_t packet_bytes() const { return traits_.packet_bytes; }
   [[nodiscard]] Stats& stats() const { return *stats_; }
   [[nodiscard]] std::size_t bytes() const { return held_; }
 
@@ -88,26 +89,29 @@ class Mail {
 
   void post(int peer, Subject subject, std::uint64_t number,
             std::span<const std::byte> bytes = {}) {
-    append(open(parcels_, peer == rank_ ? parcels() : of(peer).outbox, peer, subject, number),
-           bytes);
-    push(peer);
+    Peer& to = of(peer);
+    if (peer == rank_) return append(open(parcels_, parcels(), peer, subject, number), bytes);
+    if (to.outbox.empty() && send_parcel(peer, subject, number, bytes)) return;
+    append(open(parcels_, to.outbox, peer, subject, number), bytes);
   }
 
   [[nodiscard]] bool is_sending(int peer) {
     return peer != rank_ && (!of(peer).outbox.empty() || port_->is_sending(peer));
   }
 
-  /// Takes in what has come. The time to a `Timeout` counts from here.
+  /// Takes in what has come.
   void poll() {
     while (receive(0)) {
     }
-    heard_ = now();
   }
+
+  /// The time to a `Timeout` counts from here, or from a later packet.
+  void begin_waiting() { heard_ = now(); }
 
   /// Waits for a packet until `until` at the latest. A `Timeout` names the ranks that are awaited.
   void wait(Awaited is_awaited, double until = HUGE_VAL) {
     const Stopwatch stopwatch{stats_->wait_seconds};
-    if (receive(std::min(until, heard_ + traits_.timeout))) return poll();
+    if (receive(std::min(until, heard_ + traits_.timeout))) return;
     if (now() < heard_ + traits_.timeout) return;
     std::string names;
     for (int peer = 0; peer < ranks(); ++peer) {
@@ -118,6 +122,7 @@ class Mail {
   }
 
   void wait_while(Awaited is_awaited) {
+    begin_waiting();
     for (int peer = 0; peer < ranks(); ++peer) {
       while (peer != rank_ && is_awaited(peer)) wait(is_awaited);
     }
@@ -125,7 +130,6 @@ class Mail {
 
   /// Collective. On return all letters have arrived, and nothing is in flight.
   void settle() {
-    poll();
     for (int peer = 0; peer < ranks(); ++peer) {
       if (peer != rank_) post(peer, Subject::end, 0);
     }
@@ -210,20 +214,33 @@ class Mail {
     return size;
   }
 
-  void push(int rank) {
-    Peer& peer = of(rank);
-    for (; !peer.outbox.empty() && peer.credits.left() != 0; peer.credits.spend()) {
-      Letter& letter = peer.outbox.front();
-      letter.sent +=
-          send(rank, {.subject = letter.subject, .is_parcel = 1, .number = letter.number},
-               std::span{letter.bytes}.subspan(letter.sent));
-      if (letter.sent == letter.bytes.size()) recycle(parcels_, peer.outbox, peer.outbox.begin());
+  /// Takes off `bytes` what the credits allow, and returns whether that was all.
+  bool send_parcel(int peer, Subject subject, std::uint64_t number,
+                   std::span<const std::byte>& bytes) {
+    while (of(peer).credits.left() != 0) {
+      of(peer).credits.spend();
+      bytes =
+          bytes.subspan(send(peer, {.subject = subject, .is_parcel = 1, .number = number}, bytes));
+      if (bytes.empty()) return true;
+    }
+    return false;
+  }
+
+  void push(int peer) {
+    for (Letters& outbox = of(peer).outbox; !outbox.empty();
+         recycle(parcels_, outbox, outbox.begin())) {
+      Letter& letter = outbox.front();
+      auto left = std::span<const std::byte>{letter.bytes}.subspan(letter.sent);
+      const bool is_out = send_parcel(peer, letter.subject, letter.number, left);
+      letter.sent = letter.bytes.size() - left.size();
+      if (!is_out) return;
     }
   }
 
   bool receive(double until) {
     auto packet = port_->receive(until);
     if (!packet) return false;
+    begin_waiting();
     Peer& peer = of(packet->peer);
     Head head;
     if (!take(packet->bytes, head) || !peer.credits.renew(head.seen, window_)) {

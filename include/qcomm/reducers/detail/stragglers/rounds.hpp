@@ -8,6 +8,7 @@
 #include <qcomm/reducers/detail/stragglers/leader.hpp>
 #include <qcomm/reducers/detail/stragglers/roster.hpp>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace qcomm::detail {
@@ -23,7 +24,9 @@ class Rounds {
   ~Rounds() = default;
 
   /// Begins a run at round `first`. With no `batches`, ranks bring their own work.
-  void begin(std::uint64_t first, std::size_t batches) {
+  void begin(std::uint64_t first, std::size_t batches, std::size_t buffer_bytes) {
+    // A shard of under half a packet costs more in messages than it saves in bytes.
+    most_owners_ = std::max<std::size_t>(2 * buffer_bytes / mail_->packet_bytes(), 1);
     own_ = {.consumed = first - behind()};
     board_ = Board{paces_.size(), first, batches};
     leader_.emplace(settings_, *mail_, board_);
@@ -40,11 +43,19 @@ class Rounds {
     read_notes();
   }
 
+  /// For rounds that were decided without this rank. Straight after one with it, there are none.
+  void look_ahead() {
+    const bool is_fresh = std::exchange(joined_, std::nullopt) && left_ &&
+                          mail_->now() - *left_ < Board::least_slack / 4;
+    if (!is_fresh) poll();
+  }
+
   /// Offers this rank's contribution, and returns the round that takes it, unless it is dropped.
   std::optional<std::uint64_t> offer() {
     if (left_) record(mail_->now() - *left_);
     joined_.reset();
     report(true);
+    if (settings_.backups != 0) mail_->poll();
     attend([&] { return joined_ || (settings_.backups != 0 && behind() != 0); });
     return joined_;
   }
@@ -98,7 +109,8 @@ class Rounds {
     for (int rank = 0; take(bytes, seat); ++rank) {
       if (seat.is_member != 0) roster_.members.push_back(rank);
       if (seat.weight != 0) roster_.contributors.push_back(rank);
-      if (seat.is_owner != 0) roster_.owners.push_back(rank);
+      if (seat.is_owner != 0 && roster_.owners.size() < most_owners_)
+        roster_.owners.push_back(rank);
       if (rank == mail_->rank()) roster_.own_weight = seat.weight;
       roster_.total_weight += seat.weight;
       roster_.staleness = std::max(roster_.staleness, static_cast<int>(seat.staleness));
@@ -152,9 +164,13 @@ class Rounds {
   /// Waits until `is_done`, and leads meanwhile if it is this rank's turn.
   void attend(FunctionRef<bool()> is_done) {
     const auto own = static_cast<std::size_t>(mail_->rank());
-    for (poll();; read_notes()) {
+    for (mail_->begin_waiting();;) {
+      const bool leads = board_.seats[own].leads != 0;
+      if (leads) mail_->poll();
+      read_notes();
       if (is_done()) return;
-      const double again = board_.seats[own].leads != 0 ? leader_->lead() : HUGE_VAL;
+      if (leads != (board_.seats[own].leads != 0)) continue;
+      const double again = leads ? leader_->lead() : HUGE_VAL;
       if (!read_notes() && !is_done())
         mail_->wait([&](int rank) { return is_awaited(rank); }, again);
     }
@@ -249,6 +265,7 @@ class Rounds {
   std::optional<std::uint64_t> joined_;
   double joined_at_ = 0;
   std::uint64_t arrivals_ = 0;
+  std::size_t most_owners_ = 1;
 };
 
 }  // namespace qcomm::detail
