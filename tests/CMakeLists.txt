@@ -133,6 +133,7 @@ foreach(source IN LISTS sources)
   qcomm_add_compile_fail_test("${source}")
 endforeach()
 
+add_subdirectory(docs)
 add_subdirectory(fuzz)
 add_subdirectory(packaging)
 add_subdirectory(structure)

@@ -47,7 +47,9 @@ def checksums(rows: list[Row]) -> tuple[str, int]:
     ).items():
         sums = [sorted({row.value for row in case if row.target == name}) for name in targets]
         verdict = "same" if len({row.value for row in case}) == 1 else "DIFFER"
-        lines.append([f"{operation} {stack}", charts.size_name(size), *map(" ".join, sums), verdict])
+        lines.append(
+            [f"{operation} {stack}", charts.size_name(size), *map(" ".join, sums), verdict]
+        )
     differing = sum(line[-1] == "DIFFER" for line in lines)
     summary = f"<p>{differing} of {len(lines)} results differ between targets.</p>"
     return summary + table(["call", "size", *targets, "bits"], lines), differing

@@ -27,7 +27,7 @@ struct Guarded : ThreadTransport {
     ThreadTransport::post(sends, receives);
   }
 
-  bool wait_while(const Patience& may_wait) {
+  bool wait_while(const detail::Patience& may_wait) {
     check();
     return ThreadTransport::wait_while(may_wait);
   }

@@ -4,12 +4,14 @@
 #include <mpi.h>
 
 #include <Kokkos_Core.hpp>
-#include <qcomm/any_allreduce.hpp>
+#include <qcomm/planner.hpp>
 #include <qcomm/qcomm.hpp>
 #include <qcomm/transports/mpi.hpp>
 #include <qcomm/transports/nccl_over_mpi.hpp>
 #include <qcomm/transports/udp.hpp>
 #include <vector>
+
+#include <gpu_snippets.inc>
 
 namespace qcomm::test {
 
@@ -106,6 +108,15 @@ void use_polling(const Program& program, const UdpTransport& udp) {
   Allreduce deadline{ErrorFeedback{Hadamard{BlockQuantizer{}}}, Deadline{}, udp, program.instance};
   deadline.mean(program.floats);
   deadline.repair(program.floats);
+  Allreduce semi_async{ErrorFeedback{BlockQuantizer{}}, SemiAsync{}, program.mpi, program.instance};
+  semi_async.mean_of(program.floats, 8, [](std::size_t /*batch*/) {});
+  Allreduce gossip{BlockQuantizer{}, Gossip{}, program.mpi, program.instance};
+  gossip.mean(program.floats);
+  gossip.flush(program.floats);
+}
+
+Choice use_planner(const Program& program) {
+  return Planner{program.nccl, program.instance}.choose(program.floats, Fastest{.error = 0.1});
 }
 
 void use_embeddings(const Program& program, const Kokkos::View<int*, Space>& ids) {

@@ -34,6 +34,34 @@ TEST_CASE("A Deadline works over MPI, and over UDP with and without offload") {
   check_deadline(UdpTransport{MPI_COMM_WORLD, {.timeout = patience, .offload = false}});
 }
 
+TEST_CASE("SemiAsync and Gossip lose nothing over MPI, with messages beyond the credits") {
+  constexpr std::size_t count = 1'200'000;
+  const MpiTransport transport{MPI_COMM_WORLD, {.timeout = patience}};
+  Allreduce allreduce{Uncompressed{}, SemiAsync{.quorum = 1, .decay = 1}, transport};
+  const std::vector<float> input = ramp(rank_in(), count);
+  std::vector<float> x;
+  std::vector<float> total(count);
+  const auto apply = [&](const Outcome& /*outcome*/ = {}) {
+    for (std::size_t i = 0; i < count; i += 997) total[i] += x[i] / 4;
+  };
+  for (int call = 0; call < 4; ++call) {
+    for (apply(allreduce.sum(x = input)); allreduce.catch_up(x);) apply();
+  }
+  allreduce.flush(x, apply);
+  allreduce.close();
+
+  Allreduce gossip{Uncompressed{}, Gossip{}, transport};
+  x = input;
+  for (int call = 0; call <= 2 * rank_in(); ++call) gossip.mean(x);
+  gossip.flush(x);
+  gossip.close();
+  const std::vector<float> exact = ramp_sum(size_of(), count);
+  for (std::size_t i = 0; i < count; i += 997) {
+    REQUIRE(total[i] == exact[i]);
+    REQUIRE(std::abs(x[i] * static_cast<float>(size_of()) - exact[i]) < 0.05);
+  }
+}
+
 TEST_CASE("UDP's settings are checked on every rank") {
   const auto refusal = [](const UdpOptions& options) {
     return thrown_by([&] { UdpTransport{MPI_COMM_WORLD, options}; });

@@ -103,6 +103,24 @@ TEST_CASE("Estimates reach the mean with no flush, and nobody waits for a stragg
   CHECK(spread(TopK{.fraction = 0.1}, Graph::random, 600) < 1e-2);
 }
 
+TEST_CASE("Gossip gives the host's bits on a device") {
+  const auto run = [](bool on_device) {
+    return by_simulated_rank(3, {}, [&](SimulatedTransport& net) {
+      Allreduce allreduce{TopK{.fraction = 0.1}, Gossip{}, net};
+      std::vector<float> x = gaussian<float>(3, 3000)[static_cast<std::size_t>(net.rank())];
+      const Mirror<float> mirror{DeviceSpace{}, x};
+      for (int call = 0; call < 4; ++call) {
+        net.sleep(0.01);
+        on_device ? allreduce.mean(mirror.view()) : allreduce.mean(x);
+      }
+      on_device ? allreduce.flush(mirror.view()) : allreduce.flush(x);
+      if (on_device) mirror.fetch();
+      return x;
+    });
+  };
+  CHECK(run(true) == run(false));
+}
+
 TEST_CASE("Little queues for a rank that is paused, and a dead one is named") {
   const auto errors =
       by_simulated_rank(3, {.pauses = {{1, 0.1, 5}}, .timeout = 8}, [](SimulatedTransport& net) {

@@ -168,6 +168,24 @@ TEST_CASE("SemiAsync composes with compressors, with fresh draws and error feedb
   CHECK(drift(ErrorFeedback{TopK{.fraction = 0.3}}) < 0.05);
 }
 
+TEST_CASE("SemiAsync gives the host's bits on a device") {
+  const auto run = [](bool on_device) {
+    return by_simulated_rank(3, {}, [&](SimulatedTransport& net) {
+      Allreduce allreduce{ErrorFeedback{TopK{.fraction = 0.3}}, SemiAsync{}, net};
+      std::vector<float> x = gaussian<float>(3, 3000)[static_cast<std::size_t>(net.rank())];
+      const Mirror<float> mirror{DeviceSpace{}, x};
+      for (int call = 0; call < 3; ++call) {
+        net.sleep(net.rank() == 0 ? 0.04 : 0.01);
+        on_device ? allreduce.mean(mirror.view()) : allreduce.mean(x);
+      }
+      allreduce.close();
+      if (on_device) mirror.fetch();
+      return x;
+    });
+  };
+  CHECK(run(true) == run(false));
+}
+
 TEST_CASE("On threads, NaN stays in its result, and a flush allows another length") {
   const auto results = by_rank(3, [](ThreadTransport& transport) {
     Allreduce allreduce{Uncompressed{}, SemiAsync{.staleness = 0}, transport};

@@ -184,4 +184,5 @@ int main(int argc, char** argv) {
   Kokkos::Tools::Experimental::set_allocate_data_callback(count_kokkos_allocation);
   check_stacks(count_kokkos);
   check_polling(qcomm::Deadline{});
+  check_polling(qcomm::SemiAsync{.staleness = 0});
 }

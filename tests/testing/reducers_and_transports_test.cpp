@@ -159,7 +159,7 @@ class FaultyTransport {
     batches_->pop_front();
   }
 
-  bool wait_while(const Patience& patience) {
+  bool wait_while(const detail::Patience& patience) {
     if (fault_ == Fault::gives_up || !patience()) return false;
     wait();
     return true;

@@ -15,6 +15,8 @@ struct Shard {
   int ranks = 1;
 };
 
+namespace detail {
+
 /// A pure schedule: a tree over the ranks for each shard. Contributions are merged on their way up
 /// to the shard's owner, who seals the result; its bytes then go down the same tree unchanged.
 /// So `ranks` lossy encodings feed each element, one from each rank.
@@ -28,8 +30,10 @@ concept Schedule = requires(const R& reducer, int n, Shard shard) {
   { reducer.parent(shard, n) } -> std::convertible_to<int>;
 };
 
-/// A `Schedule`, or settings that make one in `place(ranks, hosts)`. `hosts` is equal for ranks on
-/// one host, or empty if the transport does not know.
+}  // namespace detail
+
+/// A schedule as above, or settings that make one in `place(ranks, hosts)`. `hosts` is equal for
+/// ranks on one host, or empty if the transport does not know.
 ///
 /// It may have a compressor `within`, if its schedule has `group(rank)`, and for each of P shards
 /// adds each group on one member, who sends to the owner. `Allreduce` then reduces the groups with
@@ -37,8 +41,8 @@ concept Schedule = requires(const R& reducer, int n, Shard shard) {
 template <class R>
 concept Reducer = std::copy_constructible<R> && requires(const R& reducer) {
   { reducer.describe() } -> std::convertible_to<std::string>;
-} && (Schedule<R> || requires(const R& reducer, std::span<const int> hosts) {
-                    { reducer.place(0, hosts) } -> Schedule;
+} && (detail::Schedule<R> || requires(const R& reducer, std::span<const int> hosts) {
+                    { reducer.place(0, hosts) } -> detail::Schedule;
                   });
 
 namespace detail {

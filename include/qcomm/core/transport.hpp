@@ -21,8 +21,12 @@ struct Receive {
   std::uint64_t* size = nullptr;
 };
 
+namespace detail {
+
 /// Called each time that a transport finds nothing ready. It may sleep. False means: stop waiting.
 using Patience = std::function<bool()>;
+
+}  // namespace detail
 
 /// Moves host memory. `post` starts a batch and returns at once; `wait` completes the oldest batch.
 /// Between two ranks, messages match in the order posted, and both sides give the same size. Lists
@@ -35,8 +39,9 @@ using Patience = std::function<bool()>;
 /// - `receives_up_to()`: whether it honours `Receive::size`. If not, varying sizes are sent first.
 /// - `abandon()`: called when a call fails half way, to give up whatever is in flight.
 /// - `hosts()`: a `std::span<const int>` that is equal for ranks on one host, for `Hierarchical`.
-/// - `wait_while(patience)`: `wait`, but it returns false, and may be called again, once the
-///   `Patience` does. With it, a call that was started makes progress before its own `wait`.
+/// - `wait_while(patience)`: `wait`, but it returns false, and may be called again, once that
+///   `std::function<bool()>` does. With it, a call that was started makes progress before its own
+///   `wait`.
 /// - `allows_any_thread()`: whether that may happen on another thread while the program goes on.
 template <class T>
 concept HostTransport =

@@ -24,8 +24,10 @@ template <class T>
     transport.post(sends, receives);
   };
   any.wait = [&] { transport.wait(); };
-  if constexpr (requires { transport.wait_while(Patience{}); }) {
-    any.wait_while = [&](const Patience& patience) { return transport.wait_while(patience); };
+  if constexpr (requires { transport.wait_while(qcomm::detail::Patience{}); }) {
+    any.wait_while = [&](const qcomm::detail::Patience& patience) {
+      return transport.wait_while(patience);
+    };
   }
   if constexpr (SummingTransport<T>) {
     any.post_sum = [&](std::span<std::uint32_t> words) { transport.post_sum(words); };

@@ -77,7 +77,9 @@ class MpiTransport {
 
   void post_sum(std::span<std::uint32_t> words) { channel_->post_sum(words); }
   void wait() { channel_->wait(options_.timeout, nullptr); }
-  bool wait_while(const Patience& patience) { return channel_->wait(options_.timeout, &patience); }
+  bool wait_while(const detail::Patience& patience) {
+    return channel_->wait(options_.timeout, &patience);
+  }
   void abandon() { channel_->abandon(); }
 
   std::unique_ptr<Port> open_port(Stats& /*stats*/, bool /*may_lose*/) {

@@ -64,7 +64,7 @@ class ThreadTransport {
 
   void wait() { member_->board->wait(rank(), options_.timeout, nullptr); }
 
-  bool wait_while(const Patience& patience) {
+  bool wait_while(const detail::Patience& patience) {
     return member_->board->wait(rank(), options_.timeout, &patience);
   }
 

@@ -25,7 +25,7 @@ struct AnyTransport {
   int size = 0;
   std::function<void(std::span<const Send>, std::span<const Receive>)> post;
   std::function<void()> wait;
-  std::function<bool(const Patience&)> wait_while;
+  std::function<bool(const qcomm::detail::Patience&)> wait_while;
   std::function<void(std::span<std::uint32_t>)> post_sum;
   std::function<void()> abandon;
   std::function<std::span<const int>()> hosts;
@@ -162,7 +162,7 @@ class TransportChecks {
     Batch& batch = post({70000});
     int asked = 0;
     bool gave_up = false;
-    const Patience patience = [&] {
+    const qcomm::detail::Patience patience = [&] {
       gave_up = ++asked <= 3;
       return !gave_up;
     };

@@ -5,7 +5,7 @@
 namespace qcomm::detail {
 
 /// What is known of a rank that is at work.
-struct Workload {
+struct Assignment {
   double units = 1;    ///< One step, or some micro-batches, after each of which it reports.
   double usual = 0;    ///< The seconds that a unit took it before.
   double done = 0;     ///< The units that it has reported,
@@ -20,7 +20,7 @@ struct Forecast {
 };
 
 /// A delay of up to `slack` seconds is noise.
-inline Forecast forecast(const Workload& work, double slack) {
+inline Forecast forecast(const Assignment& work, double slack) {
   const double reported = work.done > 0 ? work.done_at / work.done : 0;
   const double expected = work.done > 0 ? reported : work.usual;
   const double begun = std::min(work.units, work.done + 1);
