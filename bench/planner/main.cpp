@@ -129,7 +129,7 @@ void run_ratios(const Settings& settings) {
   double worst = 0;
   for (const Field& whole :
        settings.data.empty() ? generated_fields() : read_fields(settings.data, false)) {
-    if (whole.fill) continue;
+    if (whole.fill) continue;  // The planner has no objective for these.
     const Field field = repeated(whole, static_cast<std::size_t>(whole.bytes()),
                                  3 * static_cast<std::size_t>(world_rank()));
     const qcomm::Shape shape = raw::shape_of(field.extents);

@@ -11,7 +11,8 @@ Task::Task(demo::Images images, bool is_skewed)
     : images_{std::move(images)}, is_skewed_{is_skewed}, by_class_(images_.size()) {
   std::iota(by_class_.begin(), by_class_.end(), 0);
   sample_.gather(images_, std::span{by_class_}.first(std::min<std::size_t>(4000, images_.size())));
-  std::ranges::stable_sort(by_class_, {}, [&](std::size_t image) { return images_.labels[image]; });
+  std::ranges::sort(by_class_, {},
+                    [&](std::size_t image) { return std::pair{images_.labels[image], image}; });
 }
 
 void Task::gradient(std::span<const float> model, int shard, qcomm::Random random,

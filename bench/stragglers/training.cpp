@@ -26,6 +26,12 @@ double final_loss(const Runs& runs) {
   return sum / static_cast<double>(runs.size());
 }
 
+double seconds_of(const Runs& runs) {
+  double sum = 0;
+  for (const Run& run : runs) sum += run.times.back();
+  return sum;
+}
+
 /// When the mean loss over the seeds first reaches the target, in their mean time.
 double time_to(double target, const Runs& runs) {
   double loss_before = HUGE_VAL;
@@ -196,7 +202,7 @@ void run_skewed(const StragglerSettings& settings) {
   Recipe adaptive = at_rate_of(sync, Method::semi_async);
   adaptive.rounds = 280;  // A round has 5.75 of 8 gradients.
   contest.show("skewed_loss_ratio", final_loss(shared) / final_loss(exact));
-  contest.show("skewed/shared_work_gain_over_sync", exact[0].times.back() / shared[0].times.back());
+  contest.show("skewed/shared_work_gain_over_sync", seconds_of(exact) / seconds_of(shared));
   contest.show("skewed/loss_ratio_without_sharing",
                final_loss(contest.measure(adaptive)) / final_loss(exact));
 }
@@ -206,13 +212,9 @@ void run_calm(const StragglerSettings& settings) {
   Recipe sync = synchronous();
   sync.rate = rates[1];
   std::cout << "\nNo straggler: the time for the same rounds, beyond that with MPI_Allreduce\n";
-  const auto seconds = [&](const Recipe& recipe) {
-    double sum = 0;
-    for (const Run& run : contest.measure(recipe)) sum += run.times.back();
-    return sum;
-  };
-  const double base = seconds(sync);
-  contest.show("calm_overhead", seconds(at_rate_of(sync, Method::semi_async)) / base - 1);
+  const double base = seconds_of(contest.measure(sync));
+  contest.show("calm_overhead",
+               seconds_of(contest.measure(at_rate_of(sync, Method::semi_async))) / base - 1);
 }
 
 }  // namespace bench

@@ -102,9 +102,8 @@ def shares(rows: list[Row]) -> Figure:
         for row in bars:
             index = stacks.index(row.stack)
             place = targets.index(row.target) + 0.8 * ((index + 0.5) / len(stacks) - 0.5)
-            legend[row.stack] = axes.barh(
-                place, float(row.value), 0.8 / len(stacks), color=f"C{index}"
-            )
+            drawn = axes.barh(place, float(row.value), 0.8 / len(stacks), color=f"C{index}")
+            legend[row.stack] = drawn.patches[0]
         axes.axvline(1, color="gray", linewidth=1)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.set_title(operation)

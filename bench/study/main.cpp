@@ -31,6 +31,8 @@ void on_each_target(const Settings& settings, const Study& study) {
     for (const Isa isa : Backend<Space>::is_device ? std::set{*isas.rbegin()} : isas) {
       active_isa() = isa;
       rows.backend = Space::name();
+      if (!Backend<Space>::is_device && space.concurrency() > 1)
+        rows.backend += text(" on ", space.concurrency(), " threads");
       rows.isa = Backend<Space>::is_device ? Backend<Space>::describe() : std::string{name(isa)};
       std::cout << "  " << rows.backend << ", " << rows.isa << '\n' << std::flush;
       study(space, rows);

@@ -46,19 +46,24 @@ def checksums(rows: list[Row]) -> tuple[str, int]:
         rows, lambda row: (row.operation, row.stack, int(row.bytes))
     ).items():
         sums = [sorted({row.value for row in case if row.target == name}) for name in targets]
-        verdict = "same" if len({row.value for row in case}) == 1 else "DIFFER"
+        verdict = "same" if sum(map(bool, sums)) > 1 else "not compared"
+        if len({row.value for row in case}) > 1:
+            verdict = "DIFFER"
         lines.append(
             [f"{operation} {stack}", charts.size_name(size), *map(" ".join, sums), verdict]
         )
     differing = sum(line[-1] == "DIFFER" for line in lines)
-    summary = f"<p>{differing} of {len(lines)} results differ between targets.</p>"
+    compared = sum(line[-1] != "not compared" for line in lines)
+    summary = f"<p>{differing} of {compared} results that could be compared differ.</p>"
     return summary + table(["call", "size", *targets, "bits"], lines), differing
 
 
 def page(rows: list[Row]) -> tuple[str, int]:
     metrics = group(rows, lambda row: row.metric)
     parts = [HEAD, table(Row._fields[:5], group(rows, lambda row: row.machine))]
-    parts.append("<h2>Speed-up against size and link</h2><p>Two ranks; calls back to back.</p>")
+    parts.append(
+        "<h2>Speed-up against size and link</h2><p>Two ranks; calls back to back, on one buffer.</p>"
+    )
     for target, own in group(metrics.get("speedup", []), lambda row: row.target).items():
         parts.append(image(charts.speedups(own, target), f"Speed-up on {target}"))
     if accuracy := metrics.get("bits", []) + metrics.get("error", []):
@@ -80,8 +85,8 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         rows = results.merge(results.read(path) for path in arguments.files)
-        results.write(arguments.out / "results.csv", rows)
         text, differing = page(rows)
+        results.write(arguments.out / "results.csv", rows)
         (arguments.out / "report.html").write_text(text, encoding="utf-8")
     except (OSError, ValueError) as error:
         sys.exit(f"study: {error}")

@@ -44,6 +44,10 @@ class ReportTest(unittest.TestCase):
         self.assertEqual(report.page(rows)[1], 1)
         self.assertEqual(report.page(results.merge(runs[:3]))[1], 0)
 
+    def test_one_target_is_not_called_the_same(self):
+        self.assertIn("<td>not compared", report.page(study("a"))[0])
+        self.assertIn("<td>same", report.page(study("a") + study("b"))[0])
+
     def test_files_round_trip_and_damage_is_named(self):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "results.csv"

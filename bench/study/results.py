@@ -43,7 +43,7 @@ def group(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]
 def _parse(cells: list[str]) -> Row:
     if len(cells) != len(Row._fields):
         raise ValueError(f"it has {len(cells)} cells, not {len(Row._fields)}")
-    row = Row(*cells)
+    row = Row(*("".join(c if c.isprintable() else "?" for c in cell) for cell in cells))
     if int(row.bytes) <= 0 or (row.metric != "checksum" and not math.isfinite(float(row.value))):
         raise ValueError("a size is not positive, or a figure is not finite")
     return row

@@ -112,16 +112,13 @@ class Planner {
     }
     crew.refuse(fault);
     crew.require_same(detail::text(request, " for ", options.count, " values, from a sample of ",
-                                   values.size(), " ", detail::type_name<Value>(), " values at ",
-                                   hardware_.bandwidth, " bytes/s"));
+                                   values.size(), " ", detail::type_name<Value>(), " values"));
+    crew.require_same(detail::describe(hardware_));
     detail::RealTrials<Value, T, Space> trials{transport_, space};
     detail::Assay<Value> assay{crew, trials, hardware_, std::move(values), options};
     Choice choice = work(assay);
     choice.prediction.is_probed = is_probed_;
-    const char* const remark = crew.ranks == 1 ? "; one rank sends nothing"
-                               : choice.stack.starts_with("none")
-                                   ? "; no compression that qualifies would pay"
-                                   : "";
+    const std::string remark = crew.ranks == 1 ? "; one rank sends nothing" : choice.reason;
     choice.reason =
         detail::text(request, ": on the sample, error ", detail::brief(choice.error), " and ratio ",
                      detail::brief(choice.ratio), "; ", choice.prediction.describe(), remark);

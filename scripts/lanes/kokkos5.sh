@@ -9,10 +9,17 @@ prepare() {
 enter() { in_unstable "$@"; }
 
 test_on_openmp() {
-  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE=-O1
-  build_configured
   # Ranks outnumber cores, so a thread that spins while it waits holds up the one that it waits for.
-  OMP_NUM_THREADS=2 OMP_PROC_BIND=false OMP_WAIT_POLICY=passive run_tests
+  export OMP_NUM_THREADS=2 OMP_PROC_BIND=false OMP_WAIT_POLICY=passive
+  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE='-O1 -DQCOMM_BASELINE_ONLY'
+  if is_quick; then
+    build_configured program_golden_checksums program_mpi_outlives_runtimes test_threads
+    run_tests -R '^programs/(golden_checksums|mpi_outlives_runtimes)$'
+    timeout 600 "$build/tests/test_threads"
+  else
+    build_configured
+    run_tests
+  fi
 }
 
 check() { call_in_unstable test_on_openmp; }

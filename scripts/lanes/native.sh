@@ -8,8 +8,9 @@ prepare() {
 
 # With -march=native the baseline is already the best instruction set.
 check() {
-  local compiler
-  for compiler in g++ clang++-19; do
+  local compiler compilers=(g++)
+  is_quick || compilers+=(clang++-19)
+  for compiler in "${compilers[@]}"; do
     QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/$compiler configure_preset test \
       -DQCOMM_TEST_OPTIMIZATION=-O2 -DCMAKE_CXX_COMPILER=$compiler \
       -DCMAKE_CXX_FLAGS='-march=native -ffp-contract=fast -DQCOMM_BASELINE_ONLY'

@@ -25,15 +25,28 @@ fuzz_decoders() {
     -print_funcs=0 -print_final_stats=1 -artifact_prefix="$build/"
 }
 
-check() {
-  export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
-  local folders=(core kernels compressors adaptors reducers transports streams collectives device)
+check_everything() {
+  local folders=(core kernels compressors adaptors reducers transports streams collectives polling
+    planning device)
   # Watching stack frames takes minutes in these. plan_test only plans what pipeline_test runs.
-  local long='conformance_|agreement_test|bounded_sums_test|pipeline_test'
+  local long='conformance_|agreement_test|bounded_sums_test|pipeline_test|schedules_test'
   configure_with address,undefined,float-cast-overflow -O1
   build_configured "${folders[@]/#/test_}"
   run_tests -R "^($(IFS='|' && echo "${folders[*]}"))/" -E "$long|plan_test"
   ASAN_OPTIONS=detect_stack_use_after_return=0:malloc_context_size=2 run_tests -R "$long"
+}
+
+# Every stack's results, and the code that parses packets.
+check_quickly() {
+  configure_with address,undefined,float-cast-overflow -O0
+  build_configured program_golden_checksums test_packets fuzz_decoders
+  run_tests -R '^programs/golden_checksums$'
+  timeout 600 "$build/tests/test_packets"
+}
+
+check() {
+  export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+  if is_quick; then check_quickly; else check_everything; fi
   fuzz_decoders
   configure_with thread -O0
   build_configured test_threads

@@ -4,6 +4,7 @@
 #
 #   QCOMM_BUILD_ROOT            where the build folders go (default: build/ in the checkout)
 #   QCOMM_WERROR=ON             treat compiler warnings as errors
+#   QCOMM_QUICK=1               the short form of each lane, as in .ci/run
 #   CMAKE_BUILD_PARALLEL_LEVEL  compile jobs (default: one a core, as far as memory allows)
 #   CXX, Kokkos_ROOT            your own compiler and Kokkos, in place of the packaged ones
 
@@ -17,6 +18,8 @@ die() {
 }
 
 have() { command -v "$1" >/dev/null; }
+
+is_quick() { [[ -n ${QCOMM_QUICK:-} ]]; }
 
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]; }
 

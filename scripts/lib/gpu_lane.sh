@@ -4,20 +4,14 @@
 gpu_lane_packages=(cmake ninja-build libopenmpi-dev openmpi-bin zlib1g-dev libopenblas-serial-dev)
 
 # The object files that hold qcomm's code on a GPU, as patterns for Ninja's names of them.
-gpu_objects=(
-  'every_stack\.dir/'
-  'quickstart\.dir/quickstart'
-  'kokkos_view\.dir/'
-  'train\.dir/methods'
-  'qcomm_dlrm\.dir/exchange'
-  'custom\.dir/'
-  'parallel_sgd\.dir/'
-)
+gpu_objects=('every_stack\.dir/' 'parallel_sgd\.dir/')
+is_quick || gpu_objects+=('quickstart\.dir/quickstart' 'kokkos_view\.dir/' 'train\.dir/methods'
+  'qcomm_dlrm\.dir/exchange' 'custom\.dir/' 'stragglers\.dir/')
 
 # The tests and the benchmark that a GPU runs have the same kernels, and double the lane's time.
 if [[ -n ${QCOMM_GPU_TESTS:-} ]]; then
   gpu_objects+=('program_golden_checksums\.dir/' 'qcomm_test_support\.dir/device/'
-    'test_mpi\.dir/mpi/device_test' 'bench_codecs\.dir/')
+    'test_mpi\.dir/mpi/device_test' 'bench_codecs\.dir/' 'bench_study\.dir/')
 fi
 
 need_gpu_headers() { cached kokkos-headers unpack_unstable_package libkokkos-dev; }

@@ -21,11 +21,11 @@ TEST_CASE("On a slow link the bytes set the time, and on a fast one the codec") 
   Hardware fast = ethernet;
   fast.bandwidth = 1e13;
   CHECK(is_near(predict(fast, "block(4)", large).seconds, 23.0 / 8 * 0x1p28 / 1e10));
+  CHECK(predict(fast, "block(4)", large).speedup < 0.01);
 }
 
 TEST_CASE("At the break-even bandwidth, compression gains nothing") {
   Hardware hardware = ethernet;
-  hardware.codecs = {{"none", 1e12}};
   const Prediction prediction = predict(hardware, "block(8)", large);
   CHECK_THAT(prediction.describe(),
              contains("a prediction for hardware given as numbers") && contains("pays below 4"));

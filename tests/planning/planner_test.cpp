@@ -87,9 +87,17 @@ TEST_CASE("Small messages on a fast link are not compressed") {
 
 TEST_CASE("A target ratio is met within 5%") {
   for (const double ratio : {3.0, 9.0}) {
-    const double reached = 4.0 / 3 * 24'000 / verdict(slow_link, LeastError{ratio}).wire_bytes;
+    const double reached = 4.0 / 3 * 24'000 / verdict(slow_link, LeastError{ratio}, {}).wire_bytes;
     CHECK(std::abs(reached / ratio - 1) < 0.05);
   }
+}
+
+TEST_CASE("The headers of a small sample do not count against the ratio of a large call") {
+  const auto stacks = by_rank(ranks, [](ThreadTransport& transport) {
+    const auto sample = gaussian<float>(ranks, 64)[static_cast<std::size_t>(transport.rank())];
+    return Threads{slow_link, transport, {}}.choose(sample, LeastError{3.8}, large).stack;
+  });
+  CHECK_THAT(stacks[0], contains("block(8)"));
 }
 
 TEST_CASE("The loosest bound passes, and is close to failing") {
@@ -119,6 +127,11 @@ TEST_CASE("Bad samples and objectives end with the same clear error on every ran
                        refusal(good, Fastest{}),
                        refusal(good, Fastest{.error = is_odd ? -1 : 0.1}),
                        refusal(good, Fastest{.error = is_odd ? 0.2 : 0.1}),
+                       thrown_by([&] {
+                         Hardware own = slow_link;
+                         own.latency *= is_odd ? 2 : 1;
+                         static_cast<void>(Threads{own, transport, {}}.choose(good, any));
+                       }),
                        refusal(good, LeastError{1e6}),
                        refusal(good, Loosest{[&](Values, Values) { return !is_odd; }}),
                        refusal(good, Loosest{[&](Values, Values) {
@@ -133,6 +146,7 @@ TEST_CASE("Bad samples and objectives end with the same clear error on every ran
                                           "no limit",
                                           "error is -1",
                                           "error <= 0.2",
+                                          "Mismatch: rank 1: it asks for latency",
                                           "the nearest is",
                                           "no stack passes",
                                           "rank 1: the callback threw: no metric"};

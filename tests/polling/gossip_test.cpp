@@ -139,6 +139,38 @@ TEST_CASE("Little queues for a rank that is paused, and a dead one is named") {
   CHECK_THAT(errors[2], contains("Timeout") && contains("for rank 1;"));
 }
 
+TEST_CASE("Beside a straggler that ends long after the timeout, stable steps stay stable") {
+  for (const float result : by_simulated_rank(2, {.timeout = 2}, [](SimulatedTransport& net) {
+         Allreduce allreduce{Uncompressed{}, Gossip{}, net};
+         std::vector<float> x(1);
+         for (int step = 0; step < 200; ++step) {
+           net.sleep(net.rank() == 0 ? 0.02 : 0.8);
+           x[0] = 3;  // A step of rate 1.
+           allreduce.mean(x);
+         }
+         allreduce.flush(x);
+         return x[0];
+       })) {
+    CHECK(std::abs(result - 3) < 0.5);
+  }
+}
+
+TEST_CASE("A dead rank is named, whenever it dies") {
+  for (int calls = 1; calls < 8; ++calls) {
+    const auto errors = by_simulated_rank(2, {.timeout = 1}, [&](SimulatedTransport& net) {
+      Allreduce allreduce{Uncompressed{}, Gossip{}, net};
+      std::vector<float> x(1);
+      return thrown_by([&] {
+        for (int call = 0; call < (net.rank() == 1 ? calls : 40); ++call) {
+          net.sleep(0.05);
+          allreduce.mean(x);
+        }
+      });
+    });
+    CHECK_THAT(errors[0], contains("Timeout") && contains("for rank 1;"));
+  }
+}
+
 TEST_CASE("On threads, a NaN reaches every rank, and the next run is clean") {
   const auto results = by_rank(3, [](ThreadTransport& transport) {
     Allreduce allreduce{Uncompressed{}, Gossip{}, transport};

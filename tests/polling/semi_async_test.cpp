@@ -88,6 +88,29 @@ TEST_CASE("Fast ranks take over micro-batches in proportion to speed") {
   CHECK(shared.seconds < 60 * 0.031 + 0.25);
 }
 
+TEST_CASE("A rank that is fast only now and then does not lead") {
+  const Trace run = trace({.quorum = 7}, [](int rank, std::size_t round) {
+    return rank != 0 ? 0.02 : round % 2 == 0 ? 0.015 : 0.1;
+  });
+  CHECK(run.seconds < 60 * 0.02 + 0.3);
+}
+
+TEST_CASE("A take-over is waited for on a clock that has run for years") {
+  simulate(4, {}, [](SimulatedTransport& net) {
+    net.sleep(1e8);
+    Plain allreduce{{}, {}, net};
+    std::vector<float> x(1);
+    for (int call = 0; call < 5; ++call) {
+      allreduce.mean_of(x, 8, [&](std::size_t /*batch*/) {
+        net.sleep(call == 3 && net.rank() == 3 ? 1 : 0.01);
+        x[0] = 1;
+      });
+      CHECK(x[0] == 1);
+    }
+    allreduce.close();
+  });
+}
+
 TEST_CASE("A report of progress spares the others their wait") {
   const auto second_round = [](bool reports) {
     return by_simulated_rank(4, {}, [&](SimulatedTransport& net) {
@@ -221,6 +244,23 @@ TEST_CASE("A callback that throws is an error on every rank") {
          })) {
       CHECK_THAT(error, contains("no such batch"));
     }
+  }
+}
+
+TEST_CASE("A callback that throws in a flush is an error on every rank") {
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    simulate(3, {.seed = seed, .jitter = 2e-3, .timeout = 2}, [](SimulatedTransport& net) {
+      Plain allreduce{{}, {}, net};
+      std::vector<float> x(5);
+      const auto apply = [&](const Outcome& /*outcome*/) {
+        if (net.rank() == 2) throw std::range_error{"no room"};
+      };
+      const std::string error = thrown_by([&] {
+        for (int call = 0; call < (net.rank() == 1 ? 2 : 1); ++call) allreduce.sum(x);
+        allreduce.flush(x, apply);
+      });
+      CHECK_THAT(error, contains("no room"));
+    });
   }
 }
 

@@ -42,7 +42,7 @@ class Allreduce<C, Gossip, T, Instance> : public detail::RunCollective<C, T, Ins
     this->in_run([&] {
       poll();
       with_push_sum(call, [&](auto& push_sum) {
-        messages = push_sum.absorb(is_first, true);
+        messages = push_sum.absorb(is_first, false);
         push_sum.push();
       });
     });
@@ -123,6 +123,7 @@ class Allreduce<C, Gossip, T, Instance> : public detail::RunCollective<C, T, Ins
   void poll() {
     this->mail().poll();
     state_->read_notes(this->mail());
+    state_->keep_in_touch(this->mail());
   }
 
   /// Leaves the estimate in the call's values.
@@ -146,14 +147,14 @@ class Allreduce<C, Gossip, T, Instance> : public detail::RunCollective<C, T, Ins
       state_->read_notes(this->mail());
       for (auto& edge : state_->edges) {
         edge.has_flushed = false;
-        edge.sent_at = this->mail().now();
+        edge.since = this->mail().now();
       }
     });
   }
 
   template <class Value, class Space>
   void average(detail::PolledCall<Value, Space>& call) {
-    if (state_) with_push_sum(call, [](auto& push_sum) { push_sum.absorb(false, false); });
+    if (state_) with_push_sum(call, [](auto& push_sum) { push_sum.absorb(false, true); });
     std::vector<int> all(static_cast<std::size_t>(this->ranks()));
     std::iota(all.begin(), all.end(), 0);
     // The weights add up to the number of ranks.

@@ -121,7 +121,10 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
       while (behind() != 0) apply(deliver(call, false));
     };
     end(drain);
-    this->in_run(drain);
+    this->in_run([&] {
+      drain();
+      this->mail().settle();  // Where the others hear it if `apply` has thrown.
+    });
     this->meet("flush");
   }
 

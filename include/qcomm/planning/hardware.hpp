@@ -24,7 +24,7 @@ struct Hardware {
   int ranks = 2;
   double latency = 0;    ///< The seconds for an exchange of small messages.
   double bandwidth = 0;  ///< The bytes a second that each rank can send, while it receives as many.
-  double codec_bandwidth = 0;  ///< The rate of any compressor that is not among the `codecs`.
+  double codec_bandwidth = 0;  ///< For any compressor not among the `codecs`, but `none` is free.
   /// The rate at which sending would keep a rank's processor busy, and so from the codec.
   double copy_bandwidth = HUGE_VAL;
   /// The share of a call's pauses that the link makes up for, as one that allows bursts does.

@@ -40,6 +40,7 @@ class Assay {
     }
     trials.reserve(sample_.size());
     run("none");
+    overhead_ = crew.mean(trials.sum(0, 0, 1, {}).wire_bytes);
     exact_ = result_;
     for (const Value x : exact_)
       largest_ = std::isfinite(x) ? std::max<double>(largest_, std::abs(x)) : HUGE_VAL;
@@ -49,6 +50,7 @@ class Assay {
     }
   }
 
+  [[nodiscard]] bool is_part() const { return count_ > sample_.size(); }
   [[nodiscard]] Crew& crew() const { return *crew_; }
   [[nodiscard]] std::span<const Value> exact() const { return exact_; }
   [[nodiscard]] std::span<const Value> result() const { return result_; }  ///< Of the latest trial.
@@ -76,7 +78,12 @@ class Assay {
     choice.error = crew_->largest(std::isfinite(error) ? std::sqrt(error / length) : HUGE_VAL);
     const double raw = 2.0 * (crew_->ranks - 1) / crew_->ranks *
                        static_cast<double>(sample_.size() * sizeof(Value));
-    if (crew_->ranks > 1) choice.ratio = raw / crew_->mean(expense.wire_bytes);
+    if (crew_->ranks == 1) return choice;
+    // The overhead and the padding of a call count less in the planned one than in a part of it.
+    const double share = static_cast<double>(sample_.size()) / static_cast<double>(count_);
+    const std::optional<double> fixed = fixed_ratio(parse_stack(stack).compressor, sizeof(Value));
+    const double sent = crew_->mean(expense.wire_bytes) - overhead_;
+    choice.ratio = raw / ((fixed && is_part() ? raw / *fixed : sent) + overhead_ * share);
     return choice;
   }
 
@@ -178,6 +185,7 @@ class Assay {
   std::vector<Value> exact_;
   std::vector<Value> result_;
   double largest_ = 0;
+  double overhead_ = 0;  ///< The bytes of a call without values.
 };
 
 }  // namespace qcomm::detail

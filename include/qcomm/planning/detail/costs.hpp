@@ -30,6 +30,7 @@ inline std::optional<CodecSpeed> listed_speed(const Hardware& hardware,
   for (const CodecSpeed& codec : hardware.codecs) {
     if (parse_stack(codec.compressor).compressor.describe() == description) return codec;
   }
+  if (description == ChosenCompressor{}.describe()) return CodecSpeed{"none", HUGE_VAL};
   return std::nullopt;
 }
 
@@ -41,6 +42,17 @@ inline CodecSpeed speed_of(const Hardware& hardware, const ChosenCompressor& cho
            " is not known; give Hardware::codec_bandwidth, or have Planner::assess measure it"));
 }
 
+inline std::string describe(const Hardware& hardware) {
+  std::string words = text("latency ", hardware.latency, ", bandwidths ", hardware.bandwidth, ", ",
+                           hardware.codec_bandwidth, " and ", hardware.copy_bandwidth, ", overlap ",
+                           hardware.overlap, ", messages of ", hardware.message_bytes);
+  for (const CodecSpeed& codec : hardware.codecs) {
+    words += text(", ", codec.compressor, " ", codec.in_cache, " ", codec.in_memory, " ",
+                  codec.seconds_a_call);
+  }
+  return words;
+}
+
 inline void validate(const Hardware& hardware, const Workload& work) {
   const auto require = [](bool holds, const char* name, double value, const char* hint) {
     if (!holds) throw InvalidArgument(text("predict: ", name, " is ", value, "; use ", hint));
@@ -48,7 +60,8 @@ inline void validate(const Hardware& hardware, const Workload& work) {
   require(hardware.ranks >= 1, "ranks", hardware.ranks, "1 or more");
   require(hardware.latency >= 0 && hardware.latency < HUGE_VAL, "latency", hardware.latency,
           "finite seconds, 0 or more");
-  require(hardware.bandwidth > 0, "bandwidth", hardware.bandwidth, "bytes a second, above 0");
+  require(hardware.bandwidth > 0 && (hardware.bandwidth < HUGE_VAL || hardware.ranks == 1),
+          "bandwidth", hardware.bandwidth, "a finite number of bytes a second, above 0");
   require(hardware.copy_bandwidth > 0, "copy_bandwidth", hardware.copy_bandwidth, "more than 0");
   require(hardware.codec_bandwidth >= 0, "codec_bandwidth", hardware.codec_bandwidth, "0 or more");
   require(hardware.overlap >= 0 && hardware.overlap <= 1, "overlap", hardware.overlap, "0 to 1");

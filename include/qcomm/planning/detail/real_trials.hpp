@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
-#include <qcomm/any_allreduce.hpp>
+#include <qcomm/collectives/any_allreduce.hpp>
 #include <qcomm/core/detail/clock.hpp>
 #include <qcomm/planning/detail/crew.hpp>
 #include <span>

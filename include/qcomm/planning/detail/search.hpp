@@ -10,6 +10,7 @@
 #include <qcomm/planning/detail/assay.hpp>
 #include <qcomm/planning/detail/probe.hpp>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace qcomm::detail {
@@ -70,12 +71,12 @@ class Search {
     }
     std::erase_if(finalists,
                   [&](const Choice& each) { return each.prediction.seconds > margin * least; });
-    std::ranges::stable_sort(finalists, {}, &Choice::error);
-    if (!races_ || finalists.size() == 1) return finalists.front();
-    const std::vector<double> times = assay_->race(finalists);
-    const double enough = worthwhile * std::ranges::min(times);
-    return finalists[static_cast<std::size_t>(
-        std::ranges::find_if(times, [&](double time) { return time <= enough; }) - times.begin())];
+    std::ranges::sort(finalists, {}, [](const Choice& each) {
+      return std::tie(each.error, each.prediction.seconds, each.stack);
+    });
+    Choice best = races_ && finalists.size() > 1 ? winner_of(finalists) : finalists.front();
+    if (best.stack.starts_with("none")) best.reason += "; no compression that qualifies would pay";
+    return best;
   }
 
   Choice find(const LeastError& objective) {
@@ -86,9 +87,12 @@ class Search {
         continue;
       tried.push_back(assay_->measure(text(compressor, "/scatter")));
     }
+    // A relative bound keeps its ratio when the data's scale drifts, but a part has another range.
+    const bool is_part = assay_->is_part();
     for (const char* const effort : efforts) {
-      bisect(loosest, [&](double bound) {
-        tried.push_back(assay_->measure(stack_for("relative", bound, effort)));
+      bisect(is_part ? assay_->largest() : loosest, [&](double bound) {
+        tried.push_back(
+            assay_->measure(stack_for(is_part ? "absolute" : "relative", bound, effort)));
         return tried.back().ratio < objective.ratio;
       });
     }
@@ -133,6 +137,17 @@ class Search {
   static constexpr double worthwhile = 1.03;  ///< The least speed-up for which to take more error.
   static constexpr double loosest = 0.5;      ///< Of the relative bounds.
 
+  /// The first that is nearly the fastest.
+  Choice winner_of(const std::vector<Choice>& finalists) {
+    const std::vector<double> times = assay_->race(finalists);
+    std::size_t first = 0;
+    while (times[first] > worthwhile * std::ranges::min(times)) ++first;
+    Choice winner = finalists[first];
+    winner.reason = text("; timed beside ", times.size() - 1,
+                         " others that came close, it won with ", brief(1e3 * times[first]), " ms");
+    return winner;
+  }
+
   /// The error follows the bound, nearly in proportion. A relative bound aims lower than the limit,
   /// since more data has a wider range than the sample.
   Choice bounded_within(const Fastest& objective, const char* effort) {
@@ -167,8 +182,9 @@ class Search {
     std::vector stacks{text(compressor, "/scatter"), text(compressor, "/tree"),
                        text(compressor, "/ring")};
     if (assay_->crew().ranks == 2) stacks.pop_back();  // Then a ring is a scatter.
-    std::ranges::stable_sort(stacks, {},
-                             [&](const std::string& stack) { return assay_->seconds(stack); });
+    std::ranges::sort(stacks, {}, [&](const std::string& stack) {
+      return std::pair{assay_->seconds(stack), !stack.ends_with("scatter")};
+    });
     return stacks;
   }
 

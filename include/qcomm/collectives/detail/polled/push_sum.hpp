@@ -13,8 +13,9 @@
 #include <span>
 #include <vector>
 
-// Push-sum. A rank's mass is its weight times its estimate, and a message's is its weight times
-// what it decodes to. A sender gives up just that mass, so no compressor can change the total.
+// Push-sum. A rank's mass is its weight times its estimate, plus what it owes, and a message's is
+// its weight times what it decodes to. A sender gives up just that mass, so no compressor can
+// change the total.
 
 namespace qcomm::detail {
 
@@ -24,8 +25,10 @@ struct GossipState {
     StateArray sent;      ///< What the latest message to this rank stood for,
     StateArray received;  ///< and the latest from it. The next holds only the difference.
     std::uint32_t taken = 0;
-    double sent_at = 0;
+    double since = 0;  ///< When it was last known to keep up or, once it has flushed, last greeted.
     bool has_flushed = false;
+
+    [[nodiscard]] bool is_idle() const { return credits.sent() == credits.seen(); }
   };
 
   GossipState(std::vector<int> to, int ranks, std::uint64_t first)
@@ -34,7 +37,7 @@ struct GossipState {
   Edge& edge(int rank) { return edges[static_cast<std::size_t>(rank)]; }
 
   [[nodiscard]] std::size_t bytes() const {
-    std::size_t total = estimate.size();
+    std::size_t total = estimate.size() + owed.size();
     for (const Edge& each : edges) total += each.sent.size() + each.received.size();
     return total;
   }
@@ -43,9 +46,26 @@ struct GossipState {
     Mail::Letters& notes = mail.notes();
     for (auto note = notes.begin(); note != notes.end(); note = mail.drop_note(notes, note)) {
       Edge& from = edge(note->peer);
+      from.since = mail.now();
       if (note->subject == Subject::flush) from.has_flushed = true;
       if (note->subject == Subject::taken)
         from.credits.renew(static_cast<std::uint32_t>(note->number), window);
+    }
+  }
+
+  /// Throws for a rank that has left a message for too long, and shows those that wait in a flush
+  /// that this one is alive.
+  void keep_in_touch(Mail& mail) {
+    const double now = mail.now();
+    for (int peer = 0; peer < mail.ranks(); ++peer) {
+      Edge& to = edge(peer);
+      if (to.has_flushed && now - to.since > mail.timeout() / 4) {
+        mail.tell(peer, Subject::credit, 0);
+        to.since = now;
+      }
+      if (!to.has_flushed && !to.is_idle() && now - to.since > mail.timeout()) {
+        throw timed_out(mail.rank(), Seconds{mail.timeout()}, text("rank ", peer));
+      }
     }
   }
 
@@ -54,6 +74,7 @@ struct GossipState {
   std::vector<int> neighbours;
   std::vector<Edge> edges;
   StateArray estimate;
+  StateArray owed;  ///< Mass that the caller has added, and that is not yet in the estimate.
   double weight = 1;
   std::size_t turn = 0;
   std::uint64_t first_number;
@@ -79,7 +100,7 @@ class PushSum {
 
   /// Takes in what has arrived, and adds to the mass what the caller has changed since the last
   /// call. Returns the number of messages.
-  int absorb(bool is_first, bool acknowledges) {
+  int absorb(bool is_first, bool is_last) {
     if (is_first) copy(estimate_, values_);
     add(values_, estimate_, -1);
     int count = 0;
@@ -87,28 +108,29 @@ class PushSum {
     for (auto parcel = parcels.begin(); parcel != parcels.end();
          parcel = mail_->drop_parcel(parcel), ++count) {
       take_in(*parcel);
-      if (acknowledges)
-        mail_->tell(parcel->peer, Subject::taken, ++state_->edge(parcel->peer).taken);
+      if (!is_last) mail_->tell(parcel->peer, Subject::taken, ++state_->edge(parcel->peer).taken);
     }
-    if (!is_first) add(estimate_, values_, 1 / state_->weight);
+    if (is_first) return count;
+    // A light rank would take too long a step, so it keeps the rest for later, like momentum.
+    const double paid = is_last ? 1 : std::min(state_->weight, 1.0);
+    const std::span<T> owed = array(state_->owed);
+    add(owed, values_, 1);
+    add(estimate_, owed, paid / state_->weight);
+    multiply(work_->space, owed, static_cast<T>(1 - paid));
     return count;
   }
 
   /// To the next neighbour that has room, and to more while this rank has over its share of the
-  /// weight. It keeps a quarter at least, since a change of the model counts 1 / weight.
+  /// weight. It keeps a quarter at least, or it would owe ever more.
   void push() {
     double needed = 0.5;
     for (std::size_t left = state_->neighbours.size(); left != 0 && state_->weight >= needed;
          --left) {
       const int peer = state_->neighbours[state_->turn++ % state_->neighbours.size()];
       const GossipState::Edge& edge = state_->edge(peer);
-      if (edge.has_flushed) continue;
-      if (edge.credits.left(GossipState::window) != 0) {
-        send(peer);
-        needed = 1;
-      } else if (mail_->now() - edge.sent_at > mail_->timeout()) {
-        throw timed_out(mail_->rank(), Seconds{mail_->timeout()}, text("rank ", peer));
-      }
+      if (edge.has_flushed || edge.credits.left(GossipState::window) == 0) continue;
+      send(peer);
+      needed = 1;
     }
   }
 
@@ -174,8 +196,8 @@ class PushSum {
     mail_->post(peer, Subject::part, stamp.number, *message_);
     mail_->stats().raw_bytes += values_.size_bytes();
     state_->weight -= head.weight;
+    if (edge.is_idle()) edge.since = mail_->now();
     edge.credits.spend();
-    edge.sent_at = mail_->now();
   }
 
   /// A coarse compressor would push the estimates apart. So the message is scaled to fit best, and

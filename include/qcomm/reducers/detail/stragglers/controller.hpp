@@ -18,6 +18,7 @@ struct Observation {
 struct Verdict {
   double seconds = 0;
   double slowdown = 1;
+  double worst = 0;            ///< The longest of its times, fading slowly.
   std::uint32_t was_over = 0;  ///< Its latest finished step was too slow.
   std::uint32_t is_slow = 0;
 };
@@ -53,6 +54,7 @@ class Controller {
         return news[r].seconds > factor * reference + slack;
       };
       verdict.seconds = estimate(verdict, news[r]);
+      verdict.worst = std::max(verdict.seconds, 0.995 * verdict.worst);
       if (verdict.seconds > 0) verdict.slowdown = verdict.seconds / reference;
       if (exceeds(verdict.was_over != 0 ? slowdown_ : 1.5 * slowdown_)) verdict.is_slow = 1;
       if (!news[r].is_final) continue;

@@ -14,8 +14,8 @@
 
 namespace qcomm::detail {
 
-/// Decides when a round closes and who is in it. Each decision names the fastest of its members to
-/// make the next, so no particular rank is ever needed.
+/// Decides when a round closes and who is in it. Each decision names the member that has been
+/// fast most steadily to make the next, since a round cannot close without its leader.
 class Leader {
  public:
   Leader(const SemiAsync& settings, Mail& mail, Board& board)
@@ -127,7 +127,7 @@ class Leader {
     for (std::size_t r = 0; r < ranks_; ++r) {
       if (sightings_[r].is_present || sightings_[r].held == 0) continue;
       is_complete = false;
-      if (take_over(r)) return now_ + 1e-9;
+      if (take_over(r)) return std::nextafter(now_, HUGE_VAL);
     }
     if (is_complete) return is_held_up() ? HUGE_VAL : now_;
     return is_first() ? HUGE_VAL : now_ + std::max(usual_, board_->slack) / 4;
@@ -200,7 +200,7 @@ class Leader {
     for (std::size_t r = 0; r < ranks_; ++r) fill_seat(r);
     const auto order = [](const Seat& seat) {
       return std::tuple{seat.is_member == 0, seat.verdict.is_slow, seat.staleness,
-                        seat.verdict.seconds};
+                        seat.verdict.worst};
     };
     Seat& next = *std::ranges::min_element(seats_, {}, order);
     next.leads = next.is_owner = 1;
