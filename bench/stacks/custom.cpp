@@ -28,7 +28,7 @@ struct Samples {
 };
 
 void compare(std::size_t bytes, const std::string& key, const StackSettings& settings) {
-  const Workbench workbench(bytes / sizeof(float), 0.05);
+  const Workbench<Kokkos::DefaultExecutionSpace> workbench(bytes / sizeof(float), 0.05);
   std::array<Samples, 3> rows{{{"block8"}, {"block8-nearest"}, {"custom"}}};
   auto& [built_in, nearest, own] = rows;
   for (int round = 0; round < 5; ++round) {

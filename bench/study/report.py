@@ -61,9 +61,8 @@ def checksums(rows: list[Row]) -> tuple[str, int]:
 def page(rows: list[Row]) -> tuple[str, int]:
     metrics = group(rows, lambda row: row.metric)
     parts = [HEAD, table(Row._fields[:5], group(rows, lambda row: row.machine))]
-    parts.append(
-        "<h2>Speed-up against size and link</h2><p>Two ranks; calls back to back, on one buffer.</p>"
-    )
+    parts.append("<h2>Speed-up against size and link</h2>")
+    parts.append("<p>Two ranks; calls back to back, on one buffer.</p>")
     for target, own in group(metrics.get("speedup", []), lambda row: row.target).items():
         parts.append(image(charts.speedups(own, target), f"Speed-up on {target}"))
     if accuracy := metrics.get("bits", []) + metrics.get("error", []):

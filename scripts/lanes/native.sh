@@ -12,7 +12,7 @@ check() {
   is_quick || compilers+=(clang++-19)
   for compiler in "${compilers[@]}"; do
     QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/$compiler configure_preset test \
-      -DQCOMM_TEST_OPTIMIZATION=-O2 -DCMAKE_CXX_COMPILER=$compiler \
+      -DQCOMM_TEST_OPTIMIZATION=-O2 -DCMAKE_CXX_COMPILER="$compiler" \
       -DCMAKE_CXX_FLAGS='-march=native -ffp-contract=fast -DQCOMM_BASELINE_ONLY'
     build_configured program_golden_checksums
     run_tests -R '^programs/golden_checksums$'

@@ -121,10 +121,6 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
       while (behind() != 0) apply(deliver(call, false));
     };
     end(drain);
-    this->in_run([&] {
-      drain();
-      this->mail().settle();  // Where the others hear it if `apply` has thrown.
-    });
     this->meet("flush");
   }
 
@@ -236,8 +232,14 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
 
   void end(detail::FunctionRef<void()> meanwhile) {
     this->home();
-    if (!this->is_running()) return;
-    this->in_run([&] { rounds_->flush(meanwhile); });
+    if (!rounds_) return;
+    const bool was_running = this->is_running();
+    this->in_run([&] {
+      if (was_running) rounds_->flush(meanwhile);
+      meanwhile();
+      this->mail().settle();  // Where the others hear it if that has thrown.
+    });
+    if (!was_running) return;
     this->core().number = rounds_->decided();
     this->end_run();
   }
