@@ -1,6 +1,3 @@
-set(QCOMM_BENCH_OPTIMIZATION "" CACHE STRING "-O0, to check only that the benchmarks build")
-add_compile_options(${QCOMM_BENCH_OPTIMIZATION})
-
 # What the benchmarks share. It does not include qcomm, so a change to the library leaves it built.
 add_library(bench_support STATIC support/arguments.cpp support/numbers.cpp support/report.cpp)
 target_include_directories(bench_support PUBLIC . ../examples/common)

@@ -14,6 +14,7 @@ set(unit_folders core kernels compressors adaptors reducers transports streams c
 set(rank_counts 1 2 3 5)
 
 set(QCOMM_TEST_OPTIMIZATION -O0 CACHE STRING "For test code, which takes longer to optimize than to run")
+set(QCOMM_MPI_TESTS * CACHE STRING "Which files of mpi/ to build, as a pattern")
 set(QCOMM_TEST_LIBRARIES "" CACHE PATH "The tests folder of another build, whose support libraries to use")
 
 include("${PROJECT_SOURCE_DIR}/cmake/Tests.cmake")
@@ -92,7 +93,7 @@ if(TARGET qcomm::mpi)
     target_link_libraries(qcomm_test_mpi_main PUBLIC qcomm_test_support)
   endif()
 endif()
-file(GLOB sources CONFIGURE_DEPENDS mpi/*_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS mpi/${QCOMM_MPI_TESTS}_test.cpp)
 if(sources AND TARGET qcomm::mpi)
   qcomm_add_program(test_mpi SOURCES ${sources} LIBRARIES qcomm_test_mpi_main)
   foreach(source IN LISTS sources)

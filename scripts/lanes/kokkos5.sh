@@ -11,7 +11,7 @@ enter() { in_unstable "$@"; }
 test_on_openmp() {
   # Ranks outnumber cores, so a thread that spins while it waits holds up the one that it waits for.
   export OMP_NUM_THREADS=2 OMP_PROC_BIND=false OMP_WAIT_POLICY=passive
-  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE='-O1 -DQCOMM_BASELINE_ONLY'
+  configure_preset test -DCMAKE_CXX_FLAGS_RELEASE="-O1 $lane_definitions"
   if is_quick; then
     build_configured program_golden_checksums program_mpi_outlives_runtimes test_threads
     run_tests -R '^programs/(golden_checksums|mpi_outlives_runtimes)$'

@@ -13,7 +13,7 @@ check() {
   for compiler in "${compilers[@]}"; do
     QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/$compiler configure_preset test \
       -DQCOMM_TEST_OPTIMIZATION=-O2 -DCMAKE_CXX_COMPILER="$compiler" \
-      -DCMAKE_CXX_FLAGS='-march=native -ffp-contract=fast -DQCOMM_BASELINE_ONLY'
+      -DCMAKE_CXX_FLAGS="-march=native -ffp-contract=fast $lane_definitions"
     build_configured program_golden_checksums
     run_tests -R '^programs/golden_checksums$'
   done

@@ -11,7 +11,7 @@ configure_with() {
   QCOMM_BUILD_ROOT=$QCOMM_BUILD_ROOT/${1%%,*} configure_preset test \
     -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DQCOMM_TEST_TIMEOUT=600 \
     -DCMAKE_CXX_FLAGS="-fsanitize=$1 -fno-sanitize-recover=all -gline-tables-only" \
-    -DCMAKE_CXX_FLAGS_RELEASE="$2 -DQCOMM_BASELINE_ONLY"
+    -DCMAKE_CXX_FLAGS_RELEASE="$2 $lane_definitions"
 }
 
 # Fuzzes the decoders in $build, from the golden streams. An input that fails is left in $build.

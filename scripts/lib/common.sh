@@ -21,6 +21,11 @@ have() { command -v "$1" >/dev/null; }
 
 is_quick() { [[ -n ${QCOMM_QUICK:-} ]]; }
 
+# The definitions for a lane's tests: in the short form, they leave out the simulated device.
+lane_definitions=-DQCOMM_BASELINE_ONLY
+# shellcheck disable=SC2034
+! is_quick || lane_definitions+=' -DQCOMM_TEST_HOST_ONLY'
+
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]; }
 
 is_offered() { [[ $(LC_ALL=C apt-cache policy "$1" 2>/dev/null) =~ Candidate:\ [0-9] ]]; }

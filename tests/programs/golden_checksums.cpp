@@ -197,7 +197,10 @@ bool matches() {
 }
 
 bool matches_everywhere() {
-  bool all = matches<test::DeviceSpace>();
+  bool all = true;
+#ifndef QCOMM_TEST_HOST_ONLY
+  all = matches<test::DeviceSpace>();
+#endif
   for (int isa = 0; isa <= static_cast<int>(detail::best_supported_isa()); ++isa) {
     detail::active_isa() = static_cast<detail::Isa>(isa);
     all = matches<Host>() && all;

@@ -24,9 +24,14 @@
 // declare them, and `template` to compile them.
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
+#ifdef QCOMM_TEST_HOST_ONLY
+#define QCOMM_ON_BOTH(HOW, launch, Count, ...) \
+  HOW void launch(const Kokkos::DefaultHostExecutionSpace&, const __VA_ARGS__&, Count);
+#else
 #define QCOMM_ON_BOTH(HOW, launch, Count, ...)                                          \
   HOW void launch(const Kokkos::DefaultHostExecutionSpace&, const __VA_ARGS__&, Count); \
   HOW void launch(const test::DeviceSpace&, const __VA_ARGS__&, Count);
+#endif
 #define QCOMM_TILES(HOW, ...) QCOMM_ON_BOTH(HOW, launch_tiles, std::size_t, __VA_ARGS__)
 #define QCOMM_TEAMS(HOW, ...) QCOMM_ON_BOTH(HOW, launch_teams, int, __VA_ARGS__)
 

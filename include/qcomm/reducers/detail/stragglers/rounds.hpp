@@ -29,7 +29,7 @@ class Rounds {
     most_owners_ = std::max<std::size_t>(2 * buffer_bytes / mail_->packet_bytes(), 1);
     own_ = {.consumed = first - behind()};
     board_ = Board{paces_.size(), first, batches};
-    leader_.emplace(settings_, *mail_, board_);
+    leader_ = Leader{settings_, *mail_, board_};
     left_.reset();
   }
 
@@ -170,7 +170,7 @@ class Rounds {
       read_notes();
       if (is_done()) return;
       if (leads != (board_.seats[own].leads != 0)) continue;
-      const double again = leads ? leader_->lead() : HUGE_VAL;
+      const double again = leads ? leader_.lead() : HUGE_VAL;
       if (!read_notes() && !is_done())
         mail_->wait([&](int rank) { return is_awaited(rank); }, again);
     }
@@ -256,7 +256,7 @@ class Rounds {
   Mail* mail_;
   std::vector<Pace> paces_;
   Board board_{paces_.size(), 0, 0};
-  std::optional<Leader> leader_;
+  Leader leader_{settings_, *mail_, board_};
   Mail::Letters decisions_;  ///< Of the results that this rank has yet to get.
   Standing own_;
   Roster roster_;
