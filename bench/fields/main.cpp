@@ -20,7 +20,7 @@ void list_fields(const std::vector<bench::Field>& fields) {
     }
     std::cout << (std::holds_alternative<std::vector<float>>(field.values) ? " floats"
                                                                            : " doubles");
-    if (field.fill) std::cout << ", with the fill value " << *field.fill;
+    if (field.fill) std::cout << ", with the fill value " << field.fill.value_or(0);
     std::cout << '\n';
   }
 }

@@ -61,9 +61,10 @@ void time_all(std::map<std::string, Timed>& stacks, std::size_t bytes, bool is_s
 
 void run_model(const Settings& settings) {
   const qcomm::MpiTransport transport{MPI_COMM_WORLD};
-  std::optional<Planner> planner;
-  const double probe = over_ranks(MPI_MAX, seconds_of([&] { planner.emplace(transport, Host{}); }));
-  const qcomm::Hardware& hardware = planner->hardware();
+  const double start = MPI_Wtime();
+  const Planner planner{transport, Host{}};
+  const double probe = over_ranks(MPI_MAX, MPI_Wtime() - start);
+  const qcomm::Hardware& hardware = planner.hardware();
   std::cout << '\n'
             << settings.link << ": latency " << 1e6 * hardware.latency << " us, "
             << 8e-9 * hardware.bandwidth << " Gbit/s, copying at " << 8e-9 * hardware.copy_bandwidth
@@ -79,12 +80,12 @@ void run_model(const Settings& settings) {
     }
     std::map<std::string, double> predicted;
     for (const auto& [name, stack] : stacks)
-      predicted[name] = planner->predict(name, {count}).seconds;
+      predicted[name] = planner.predict(name, {count}).seconds;
     std::map<double, std::string> chosen;
     const std::vector<float> sample = gaussian(world_rank(), std::min<std::size_t>(count, 1 << 16));
     for (const double limit : {1e-6, 1e-3, 0.02, 0.2}) {
       const qcomm::Choice choice =
-          planner->choose(sample, qcomm::Fastest{.error = limit}, {.count = count});
+          planner.choose(sample, qcomm::Fastest{.error = limit}, {.count = count});
       chosen[limit] = choice.stack;
       if (predicted.emplace(choice.stack, choice.prediction.seconds).second)
         stacks[choice.stack] = timed(choice.stack);

@@ -38,10 +38,10 @@ class Planner {
 
   /// Takes the hardware as given, with no probe. It must be the same on every rank, and have the
   /// transport's number of ranks.
-  Planner(Hardware hardware, T transport, Instance instance = {})
+  Planner(const Hardware& hardware, T transport, Instance instance = {})
       : transport_{std::move(transport)},
         instance_{std::move(instance)},
-        hardware_{std::move(hardware)},
+        hardware_{hardware},
         is_probed_{false} {
     detail::validate(hardware_, {});
     if (hardware_.ranks != transport_.size()) {

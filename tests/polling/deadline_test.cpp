@@ -124,7 +124,8 @@ TEST_CASE("Hadamard spreads a burst over all entries") {
     int sent = 0;  // Rank 1 loses 12 of its 192 chunks in a row.
     const auto burst = [&](int from, int, std::vector<std::byte>& packet) {
       if (from != 1 || packet[0] != std::byte(detail::PacketKind::up)) return true;
-      return ++sent <= 20 || sent > 32;
+      ++sent;
+      return sent <= 20 || sent > 32;
     };
     return by_simulated_rank(4, {.filter = burst}, [&](SimulatedTransport& net) {
       std::vector<float> x = inputs[index_of(net)];

@@ -307,7 +307,7 @@ TEST_CASE("Results that are left over are never lost") {
 TEST_CASE("Impossible settings are refused at construction") {
   simulate(4, {}, [](SimulatedTransport& net) {
     const auto refusal = [&](const SemiAsync& settings) {
-      return thrown_by([&] { Plain{{}, settings, net}; });
+      return thrown_by([&] { const Plain allreduce{{}, settings, net}; });
     };
     CHECK_THAT(refusal({.quorum = 5}), contains("InvalidArgument: SemiAsync: quorum is 5"));
     CHECK_THAT(refusal({.quorum = -1}), contains("quorum is -1"));

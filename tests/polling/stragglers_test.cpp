@@ -64,7 +64,7 @@ TEST_CASE("Micro-batches are dealt by speed, each to one rank, and at home where
   CHECK(holders == std::vector{0, 0, 0, 1, 1, 0, 0, 2, 2, 2, 0, 0, 0, 2});
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
     Dice dice{seed};
-    shares.assign(static_cast<std::size_t>(1 + dice.below(9)), 0);
+    shares.assign(1 + static_cast<std::size_t>(dice.below(9)), 0);
     holders.assign(static_cast<std::size_t>(dice.below(30)), -1);
     for (std::size_t left = holders.size(); left != 0; --left) {
       ++shares[static_cast<std::size_t>(dice.below(static_cast<int>(shares.size())))];

@@ -31,7 +31,8 @@ Trip<T> check_trip(ErrorBounded settings, const std::vector<T>& values, const Sh
   INFO(settings.describe() << " on " << detail::describe(shape));
   settings.effort = Effort::fast;
   const Bytes fast = S::compress(settings, values, shape);
-  CHECK(fast.size() <= S::max_bytes(settings, values.size()));
+  const std::size_t most = S::max_bytes(settings, values.size());
+  CHECK(fast.size() <= most);
   settings.effort = Effort::compact;
   Trip<T> trip{S::compress(settings, values, shape), {}};
   trip.restored = S::decompress(settings, trip.stream);

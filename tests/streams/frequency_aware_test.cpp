@@ -49,7 +49,8 @@ TEST_CASE("a row that repeats is stored once, and more precisely") {
   }
   const FrequencyAware settings{.cold = 0.16, .scale = BoundScale::absolute};
   const Bytes stream = S::compress(settings, values, {values.size() / width, width});
-  CHECK(stream.size() < values.size() / width);
+  const std::size_t a_byte_a_row = values.size() / width;
+  CHECK(stream.size() < a_byte_a_row);
   const std::vector<float> restored = S::decompress(settings, stream);
   std::vector<float> worst(20);
   for (std::size_t i = 0; i < distinct.size(); ++i) {

@@ -30,9 +30,9 @@ class ReducerChecks {
 
   explicit ReducerChecks(Placer place) : place_{std::move(place)} {}
 
-  [[nodiscard]] testing::Report run(std::string name) const {
+  [[nodiscard]] testing::Report run(const std::string& name) const {
     testing::Report report;
-    report.subject = std::move(name);
+    report.subject = name;
     // Ranks that disagree on a tree would wait for each other, so sums come last.
     if (run_check(report, "pure", [&] { each_size(&is_pure); }) && run_check(report, "trees", [&] {
           each_size(&has_trees);

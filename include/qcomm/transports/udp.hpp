@@ -26,8 +26,8 @@ struct UdpOptions {
 /// on a trusted network only. Constructing it is collective.
 class UdpTransport : public MpiTransport {
  public:
-  explicit UdpTransport(MPI_Comm comm, UdpOptions options = {})
-      : MpiTransport{comm, {.timeout = options.timeout}}, udp_{std::move(options)} {
+  explicit UdpTransport(MPI_Comm comm, const UdpOptions& options = {})
+      : MpiTransport{comm, {.timeout = options.timeout}}, udp_{options} {
     // This also makes MPI connect every pair, so a later notice needs no further call to leave.
     static_cast<void>(meet());
   }

@@ -25,11 +25,9 @@ class Transpose {
   };
 
   Transpose(int rank, int ranks, int members) {
-    if (members > 1 && members < ranks) {
-      levels_ = {{members, 1}, {ranks / members, members}};
-    } else {
-      levels_ = {{ranks, 1}};
-    }
+    const bool has_groups = members > 1 && members < ranks;
+    levels_.push_back({has_groups ? members : ranks, 1});
+    if (has_groups) levels_.push_back({ranks / members, members});
     for (Level& level : levels_) {
       const int own = place(level, rank);
       for (int step = 1; step < level.size; ++step) {

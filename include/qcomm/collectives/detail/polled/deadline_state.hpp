@@ -126,11 +126,11 @@ struct DeadlineState {
       lost += static_cast<double>(length) * (ranks - std::max(count, 1));
       if (count != 0) {
         outcome.contributors = std::min(outcome.contributors, count);
-      } else if (!missing.empty() && missing.back().end == layout.offset(chunk)) {
-        missing.back().end += length;
-      } else {
-        missing.push_back({layout.offset(chunk), layout.offset(chunk) + length});
+        continue;
       }
+      const std::size_t begin = layout.offset(chunk);
+      if (missing.empty() || missing.back().end != begin) missing.push_back({begin, begin});
+      missing.back().end += length;
     }
     if (missing.size() == 1 && missing[0].end - missing[0].begin == layout.count) {
       outcome.contributors = 1;
