@@ -30,11 +30,11 @@ class Regression {
   Regression(const Space& space, const Problem& problem, int rank)
       : space_{space},
         problem_{problem},
-        x_("x", problem.rows(), problem.features),
-        y_("y", problem.rows()),
-        truth_("truth", problem.features),
-        model_("model", problem.features),
-        residuals_("residuals", problem.batch) {
+        x_("x", size(problem.rows()), size(problem.features)),
+        y_("y", size(problem.rows())),
+        truth_("truth", size(problem.features)),
+        model_("model", size(problem.features)),
+        residuals_("residuals", size(problem.batch)) {
     const auto x = Kokkos::create_mirror_view(x_);
     const auto y = Kokkos::create_mirror_view(y_);
     const auto truth = Kokkos::create_mirror_view(truth_);
@@ -83,7 +83,7 @@ class Regression {
           if (team.team_rank() == 0) residuals(row - first) = guess - y(row);
         });
     Kokkos::parallel_for(
-        "descend", Kokkos::RangePolicy<Space>(space_, 0, features), KOKKOS_LAMBDA(int f) {
+        "descend", Range(space_, 0, features), KOKKOS_LAMBDA(int f) {
           float gradient = 0;
           for (int row = 0; row < batch; ++row) gradient += x(first + row, f) * residuals(row);
           model(f) -= rate * gradient;
@@ -97,13 +97,17 @@ class Regression {
     const auto truth = truth_;
     double squares = 0;
     Kokkos::parallel_reduce(
-        "rmse", Kokkos::RangePolicy<Space>(space_, 0, problem_.features),
+        "rmse", Range(space_, 0, problem_.features),
         KOKKOS_LAMBDA(int f, double& sum) { sum += (model(f) - truth(f)) * (model(f) - truth(f)); },
         squares);
     return std::sqrt(squares / problem_.features);
   }
 
  private:
+  using Range = Kokkos::RangePolicy<Space, Kokkos::IndexType<int>>;
+
+  static std::size_t size(int count) { return static_cast<std::size_t>(count); }
+
   Space space_;
   Problem problem_;
   Kokkos::View<float**, Kokkos::LayoutRight, Space> x_;

@@ -22,10 +22,13 @@ namespace qcomm::test {
 
 using Host = Kokkos::DefaultHostExecutionSpace;
 
+namespace {
+
 /// The host, running team kernels in the form that a GPU gets.
 template <int Threads>
 struct InTeams : Host {};
 
+}  // namespace
 }  // namespace qcomm::test
 
 template <int Threads>

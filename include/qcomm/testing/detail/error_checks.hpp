@@ -55,14 +55,14 @@ bool check_bounded(const Rig<T>& rig) {
   for (const Trial<T>& trial : rig(trials).trials) {
     if (!trial.bound) continue;
     claimed = true;
+    const double bound = trial.bound.value_or(0);
     for (std::size_t i = 0; i < trial.count(); ++i) {
       double rounding = 0;
       for (const std::vector<T>& input : trial.inputs) {
         rounding += rig_depth * double{std::numeric_limits<T>::epsilon() * std::abs(input[i])};
       }
       const double error = std::abs(trial.error(i));
-      require(error <= *trial.bound + rounding, "a result errs by ", error, ", but the bound is ",
-              *trial.bound);
+      require(error <= bound + rounding, "a result errs by ", error, ", but the bound is ", bound);
     }
   }
   return claimed;

@@ -25,7 +25,10 @@ class DeadlineStage : public StageBase<T, Space> {
   DeadlineStage& operator=(const DeadlineStage&) = delete;
   ~DeadlineStage() = default;
 
-  [[nodiscard]] const Outcome& outcome() const { return outcome_.value(); }
+  [[nodiscard]] const Outcome& outcome() const {
+    if (!outcome_) throw Error("under Deadline a stack must run an exchange");
+    return *outcome_;
+  }
 
   /// No result of a skipped call is usable, so error feedback leaves its residual as it was.
   [[nodiscard]] double limit() const { return outcome_ && outcome_->skip ? 0 : Base::limit(); }
