@@ -62,7 +62,7 @@ def speedups(rows: list[Row], title: str) -> Figure:
             )
         sizes = sorted({int(row.bytes) for row in on_link})
         axes.set_xscale("log", base=2)
-        axes.set_xticks(sizes, [size_name(size) for size in sizes])
+        axes.set_xticks(sizes, [size_name(size).replace(" ", "\n") for size in sizes])
         axes.axhline(1, color="gray", linewidth=1)
         axes.set_title("shared memory" if link == "shm" else link)
     _log_y(panels[0], [2.0**power for power in range(-8, 8)])

@@ -10,7 +10,7 @@ usage() {
   cat <<EOF
 usage: scripts/bench study [--json] [OPTION VALUE]...
 
-Writes results.csv and report.html, in about five minutes. Lists take commas.
+Writes results.csv and report.html, in a few minutes. Lists take commas.
 
   --out     the folder for them (default: study). A results.csv there is never replaced
   --label   this machine's name in the report (default: its host name)
