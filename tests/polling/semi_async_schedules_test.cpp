@@ -107,7 +107,9 @@ TEST_CASE("Each contribution counts once, within the bound, and replicas end equ
   int dropped = 0;
   for (std::uint64_t seed = 0; seed < 400; ++seed) {
     CAPTURE(seed);
-    REQUIRE(flaw_in(seed, late, dropped) == "");
+    const std::string flaw = flaw_in(seed, late, dropped);
+    CAPTURE(flaw);
+    REQUIRE(flaw.empty());
   }
   CHECK(late > 1000);
   CHECK(dropped > 100);
