@@ -99,7 +99,9 @@ TEST_CASE("No schedule hangs a Deadline, mixes its calls or parts its replicas")
   double lost = 0;
   for (std::uint64_t seed = 0; seed < 2000; ++seed) {
     INFO("seed " << seed);
-    REQUIRE(flaw_in(seed, lost) == std::string{});
+    const std::string flaw = flaw_in(seed, lost);
+    CAPTURE(flaw);
+    REQUIRE(flaw.empty());
   }
   CHECK(lost > 1000);  // The faults did bite.
 }
