@@ -34,14 +34,16 @@ struct Trainer {
   std::vector<std::vector<float>> checks{};
   Run run{.times = {}, .named = std::vector(recipe->rounds, -1), .losses = {}};
 
-  /// One of `pieces` equal parts of the shard's step.
+  /// One of `pieces` equal parts of a shard's step, which has the same images however it is cut.
   void compute(std::size_t piece, std::size_t pieces) {
     const std::size_t round = run.times.size();
     const double slowdown = (weather->stragglers(round) >> rank & 1) != 0 ? 4 : 1;
     const double end = clock->now() + slowdown * weather->step / static_cast<double>(pieces);
-    task->gradient(model, static_cast<int>(piece / pieces),
-                   qcomm::Random{weather->seed}.fork(round).fork(piece),
-                   Task::images_a_step / pieces, gradient);
+    const std::size_t shard = piece / pieces;
+    const std::size_t images = Task::images_a_step / pieces;
+    task->gradient(model, static_cast<int>(shard),
+                   qcomm::Random{weather->seed}.fork(round).fork(shard), piece % pieces * images,
+                   images, gradient);
     clock->sleep(end - clock->now());
   }
 

@@ -16,11 +16,11 @@ Task::Task(demo::Images images, bool is_skewed)
 }
 
 void Task::gradient(std::span<const float> model, int shard, qcomm::Random random,
-                    std::size_t count, std::span<float> gradient) {
+                    std::size_t first, std::size_t count, std::span<float> gradient) {
   const std::size_t size = images_.size() / workers;
   const auto own = static_cast<std::size_t>(shard);
   std::vector<std::size_t> chosen;
-  for (std::size_t i = 0; i < count; ++i) {
+  for (std::size_t i = first; i < first + count; ++i) {
     const std::size_t place = random.bits(2 * i) % size;
     const bool is_local = is_skewed_ && random.uniform(2 * i + 1) < 0.75F;
     chosen.push_back(by_class_[is_local ? own * size + place : place * workers + own]);

@@ -22,9 +22,9 @@ class Task {
   /// In a skewed shard, three images in four come from one eighth of the set, sorted by class.
   Task(demo::Images images, bool is_skewed);
 
-  /// The mean over `count` images of the shard, which `random` draws.
-  void gradient(std::span<const float> model, int shard, qcomm::Random random, std::size_t count,
-                std::span<float> gradient);
+  /// The mean over `count` of the shard's images that `random` draws, from the `first` draw on.
+  void gradient(std::span<const float> model, int shard, qcomm::Random random, std::size_t first,
+                std::size_t count, std::span<float> gradient);
 
   /// The cross-entropy on the first 4,000 images.
   double loss(std::span<const float> model);
