@@ -122,12 +122,13 @@ class Collective {
     return settled().template run<SpaceOf<Out>>(job, options, prepare);
   }
 
- private:
+  /// Returns once every rank has made the same call.
   void meet(std::string_view action) {
     auto& core = settled();
     core.session.meet({.stack = &core.stack, .action = action, .number = core.number});
   }
 
+ private:
   std::unique_ptr<OwnCore> core_;
 };
 

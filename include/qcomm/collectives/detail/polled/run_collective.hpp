@@ -82,11 +82,6 @@ class RunCollective : public PolledCollective<C, T, Instance> {
 
   void end_run() { is_running_ = false; }
 
-  void meet(std::string_view action) {
-    auto& core = this->core();
-    core.session.meet({.stack = &core.stack, .action = action, .number = core.number});
-  }
-
   template <class Value, class Space>
   auto coder_for(const PolledCall<Value, Space>& call) const {
     const auto& stack = without_feedback(this->core().compressor);

@@ -64,19 +64,19 @@ class Rounds {
   std::optional<std::uint64_t> work(FunctionRef<void(std::size_t)> compute) {
     joined_.reset();
     poll();
-    todo_.clear();
+    assigned_.clear();
     for (std::size_t batch = 0; batch < board_.holders.size() && behind() == 0; ++batch) {
       if (board_.holders[batch] == mail_->rank())
-        todo_.push_back(static_cast<std::uint32_t>(batch));
+        assigned_.push_back(static_cast<std::uint32_t>(batch));
     }
     for (own_.orders = 0;; take_order()) {
       const double start = mail_->now();
       // An order that comes while it works can only take its work away.
-      for (std::size_t i = 0; i < todo_.size() && behind() == 0 && !has_order(); ++i) {
-        compute(todo_[i]);
+      for (std::size_t i = 0; i < assigned_.size() && behind() == 0 && !has_order(); ++i) {
+        compute(assigned_[i]);
         own_.done = static_cast<double>(i + 1);
         own_.done_at = mail_->now() - start;
-        if (i + 1 < todo_.size()) report(false);
+        if (i + 1 < assigned_.size()) report(false);
         poll();
       }
       if (own_.done > 0) record(own_.done_at / own_.done);
@@ -245,9 +245,9 @@ class Rounds {
 
   void take_order() {
     const auto order = find_order();
-    todo_.clear();
+    assigned_.clear();
     std::span<const std::byte> bytes = order->bytes;
-    for (std::uint32_t batch = 0; take(bytes, batch);) todo_.push_back(batch);
+    for (std::uint32_t batch = 0; take(bytes, batch);) assigned_.push_back(batch);
     mail_->drop_note(mail_->notes(), order);
     ++own_.orders;
   }
@@ -260,7 +260,7 @@ class Rounds {
   Mail::Letters decisions_;  ///< Of the results that this rank has yet to get.
   Standing own_;
   Roster roster_;
-  std::vector<std::uint32_t> todo_;
+  std::vector<std::uint32_t> assigned_;
   std::optional<double> left_;  ///< When the latest result was handed out.
   std::optional<std::uint64_t> joined_;
   double joined_at_ = 0;
