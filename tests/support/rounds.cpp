@@ -58,7 +58,7 @@ Round<T> Rounds<T>::allreduce(const Step<T>& step) {
   Round<T> round;
   for (const std::vector<T>& input : step.inputs) {
     Turn<T>& turn = round.emplace_back();
-    turn.request = {.operation = step.operation, .output = append(turn.memory, input)};
+    turn.request = Request{.operation = step.operation, .output = append(turn.memory, input)};
   }
   return round;
 }
@@ -108,7 +108,7 @@ Round<T> Rounds<T>::broadcast(const std::vector<T>& values, int ranks, int root)
     Turn<T>& turn = round.emplace_back();
     turn.original = values;
     const Region buffer = append(turn.memory, rank == root ? values : stale);
-    turn.request = {.kind = Kind::broadcast, .output = buffer, .root = root};
+    turn.request = Request{.kind = Kind::broadcast, .output = buffer, .root = root};
   }
   return round;
 }
@@ -124,9 +124,9 @@ Round<T> Rounds<T>::all_to_all(const std::vector<Buffers<T>>& parts) {
     for (const Buffers<T>& sent : parts) arriving.push_back(sent[rank]);
     Turn<T>& turn = round.emplace_back();
     turn.original = concatenated(arriving);
-    turn.request = {.kind = Kind::all_to_all,
-                    .input = append(turn.memory, concatenated(parts[rank])),
-                    .output = append(turn.memory, turn.original.size())};
+    turn.request = Request{.kind = Kind::all_to_all,
+                           .input = append(turn.memory, concatenated(parts[rank])),
+                           .output = append(turn.memory, turn.original.size())};
     if (equal) continue;
     turn.request.counts = lengths(parts[rank]);
     turn.request.receive_counts = lengths(arriving);
