@@ -148,7 +148,7 @@ TEST_CASE("A megabyte takes three labelled launches, and copies only where it is
 }
 
 TEST_CASE("A warp whose lanes part before a warp operation is caught") {
-  const std::vector<int> lanes = simulator::shuffled(detail::warp_size);
+  const std::vector<int> lanes = simulator::shuffled(32);
   simulator::WarpReplay replay;
   using Lane = simulator::WarpReplay::Lane;
   const auto diverge = [](const Lane& lane) {

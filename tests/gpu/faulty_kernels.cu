@@ -2,11 +2,6 @@
 
 namespace qcomm::detail {
 
-template <class Kernel>
-struct GpuTeams {
-  Kernel kernel;
-};
-
 struct Sound {
   __device__ void operator()(float4* x, int i) const { x[i] = x[i + 32]; }
 };
@@ -35,23 +30,14 @@ struct Spills {
   }
 };
 
-}  // namespace qcomm::detail
-
-namespace Kokkos {
-struct Policy {};
-}  // namespace Kokkos
-
-template <class Teams>
-__global__ __launch_bounds__(1024) void launch(Teams teams, Kokkos::Policy /*policy*/, float4* x) {
-  teams.kernel(x, static_cast<int>(threadIdx.x));
-}
-
 template <class Kernel>
-void use(float4* x) {
-  launch<<<1, 1024>>>(qcomm::detail::GpuTeams<Kernel>{}, Kokkos::Policy{}, x);
+__global__ __launch_bounds__(1024) void run_tiles(Kernel kernel, float4* x) {
+  kernel(x, static_cast<int>(threadIdx.x));
 }
 
-template void use<qcomm::detail::Sound>(float4*);
-template void use<qcomm::detail::Narrow>(float4*);
-template void use<qcomm::detail::IndexesAnArray>(float4*);
-template void use<qcomm::detail::Spills>(float4*);
+template __global__ void run_tiles(Sound, float4*);
+template __global__ void run_tiles(Narrow, float4*);
+template __global__ void run_tiles(IndexesAnArray, float4*);
+template __global__ void run_tiles(Spills, float4*);
+
+}  // namespace qcomm::detail

@@ -8,11 +8,11 @@
 #include <limits>
 #include <qcomm/kernels/bounded/boxes.hpp>
 #include <qcomm/kernels/bounded/exact_sum.hpp>
-#include <qcomm/kernels/kokkos_team.hpp>
 #include <qcomm/kernels/scratch.hpp>
 #include <qcomm/streams/detail/envelope.hpp>
 #include <vector>
 
+#include "kernels/kokkos_threads.hpp"
 #include "streams/fields.hpp"
 #include "support/any_stream.hpp"
 #include "support/catch.hpp"
@@ -33,12 +33,11 @@ struct InTeams : Host {};
 
 template <int Threads>
 struct qcomm::detail::Backend<qcomm::test::InTeams<Threads>> : Backend<test::Host> {
-  static std::size_t teams_at_once(const test::Host& /*space*/) { return 3; }
+  static std::size_t large_teams_at_once(const test::Host& /*space*/) { return 3; }
 
   template <class Kernel>
   static void launch_teams(const test::Host& space, const Kernel& kernel, int teams) {
-    launch_kokkos_teams<Threads>(space, kernel, teams);
-    fence(space);
+    test::launch_kokkos_teams<Threads>(space, kernel, teams);
   }
 };
 

@@ -85,7 +85,7 @@ struct AddValuesKernel {
       for (int i = 0; i < Lanes::width; ++i) sum[i] += product(x[i], weight);
     }
     if (valid < tile_size) {  // Padding decodes to anything, and must not set the tile's scale.
-      for (int i = 0; i < Lanes::width; ++i) sum[i] = lanes.first() + i < valid ? sum[i] : T{0};
+      for (int i = 0; i < Lanes::width; ++i) sum[i] = lanes.position(i) < valid ? sum[i] : T{0};
     }
   }
 };

@@ -76,9 +76,13 @@ struct Convert {
     Aliased* const codes = static_cast<Aliased*>(tensor) + first;
     T* const values = wide + first;
     if (inward) {
-      team.each(n, [&](int i) QCOMM_LAMBDA { values[i] = Cast::widen(codes[i]); });
+      team.gather(
+          n, [&](int i) QCOMM_LAMBDA { return Code{codes[i]}; },
+          [&](int i, Code code) QCOMM_LAMBDA { values[i] = Cast::widen(code); });
     } else {
-      team.each(n, [&](int i) QCOMM_LAMBDA { codes[i] = Cast::narrow(values[i]); });
+      team.gather(
+          n, [&](int i) QCOMM_LAMBDA { return values[i]; },
+          [&](int i, T x) QCOMM_LAMBDA { codes[i] = Cast::narrow(x); });
     }
   }
 };

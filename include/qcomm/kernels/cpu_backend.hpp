@@ -7,8 +7,8 @@
 #include <qcomm/core/detail/gpu_runtime.hpp>
 #include <qcomm/core/detail/runtime.hpp>
 #include <qcomm/core/detail/text.hpp>
+#include <qcomm/kernels/host_team.hpp>
 #include <qcomm/kernels/isa.hpp>
-#include <qcomm/kernels/team.hpp>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -119,6 +119,9 @@ struct Backend {
   static std::size_t teams_at_once(const Space& space) {
     return static_cast<std::size_t>(space.concurrency());
   }
+
+  /// The same for a `LargeKernel`.
+  static std::size_t large_teams_at_once(const Space& space) { return teams_at_once(space); }
 
   /// Runs `kernel(team, index)` for each team.
   template <class Kernel>

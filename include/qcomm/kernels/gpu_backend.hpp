@@ -1,72 +1,42 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/core/detail/gpu_runtime.hpp>
 #include <qcomm/kernels/cpu_backend.hpp>
-#include <qcomm/kernels/kokkos_team.hpp>
-#include <qcomm/kernels/warp_lanes.hpp>
+#include <qcomm/kernels/gpu_threads.hpp>
 #include <string>
 
 #ifdef QCOMM_GPU
 
 namespace qcomm::detail {
 
-/// The vector lanes of one thread of a Kokkos team.
-struct GpuWarp {
-  int index;
-
-  [[nodiscard]] QCOMM_INLINE int lane() const { return index; }
-  static QCOMM_INLINE constexpr bool may_write() { return true; }
-
-  template <class T>
-  static QCOMM_INLINE T max(T value) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-    if constexpr (sizeof(T) == 4) {
-      value = __reduce_max_sync(~0U, value);  // One instruction in place of five shuffles.
-    } else
-#endif
-    {
-      for (int mask = 1; mask < warp_size; mask *= 2) value = greater(value, partner(value, mask));
-    }
-    return value;
-  }
-
-  template <class T>
-  static QCOMM_INLINE T sum(T value) {
-    for (int mask = 1; mask < warp_size; mask *= 2) value += partner(value, mask);
-    return value;
-  }
-
- private:
-  template <class T>
-  static QCOMM_INLINE T partner(T value, [[maybe_unused]] int mask) {
-#if defined(__CUDA_ARCH__)
-    return __shfl_xor_sync(~0U, value, mask);
-#elif defined(__HIP_DEVICE_COMPILE__)
-    return __shfl_xor(value, mask, warp_size);
-#else
-    return value;  // The host's pass of the compiler; never run.
-#endif
-  }
-};
+// Kernels are launched on the instance's stream directly, because a Kokkos team can have only 48 KB
+// of shared memory, and one tile of `ErrorBounded` takes 128 KB.
 
 template <class Kernel>
-struct GpuTeams {
-  using Policy =
-      Kokkos::TeamPolicy<GpuSpace,
-                         Kokkos::LaunchBounds<WarpGrid<Kernel>::warps_per_team * warp_size, 1>>;
+__global__ __launch_bounds__(TileGrid<Kernel>::threads_per_block) void run_tiles(
+    const TileGrid<Kernel> grid) {
+  constexpr std::size_t subwarps = TileGrid<Kernel>::threads_per_block / subwarp_size;
+  grid(blockIdx.x * subwarps + threadIdx.x / subwarp_size, GpuSubwarp{});
+}
 
-  WarpGrid<Kernel> grid;
+#ifndef QCOMM_LARGE
+#define QCOMM_LARGE 512
+#endif
+template <class Kernel>
+using BlockFor = GpuBlock<LargeKernel<Kernel> ? QCOMM_LARGE : 256>;
 
-  // With as many vector lanes as indices, each lane runs one and all run together.
-  QCOMM_INLINE void operator()(const typename Policy::member_type& team) const {
-    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, int{warp_size}), [&](int lane) {
-      grid(team.league_rank(), team.team_rank(), GpuWarp{lane});
-    });
-  }
-};
+template <class Kernel>
+__global__ __launch_bounds__(BlockFor<Kernel>::threads, 1) void run_teams(const Kernel kernel,
+                                                                          std::size_t fast_bytes) {
+  using Block = BlockFor<Kernel>;
+  extern __shared__ __attribute__((aligned(64))) std::byte qcomm_shared[];
+  kernel(DeviceTeam<Block>{{qcomm_shared}, {qcomm_shared + Block::shared_bytes, fast_bytes}},
+         static_cast<int>(blockIdx.x));
+}
 
 template <>
 struct Backend<GpuSpace> : DeviceTuning {
@@ -80,26 +50,33 @@ struct Backend<GpuSpace> : DeviceTuning {
 
   /// Scratch memory comes from the device that Kokkos chose.
   static void check(const GpuSpace& space, const void* /*buffer*/) {
-    if (device_of(space) != Kokkos::device_id()) {
+    if (device_of(space) != kokkos_device()) {
       throw InvalidArgument(text("the instance is on device ", device_of(space),
-                                 "; use one on Kokkos's device, ", Kokkos::device_id()));
+                                 "; use one on Kokkos's device, ", kokkos_device()));
     }
   }
 
   template <class Kernel>
   static void launch(const GpuSpace& space, const Kernel& kernel, std::size_t tiles) {
     if (tiles == 0) return;
-    const WarpGrid<Kernel> grid{kernel, tiles};
-    const typename GpuTeams<Kernel>::Policy policy{space, static_cast<int>(grid.teams()),
-                                                   WarpGrid<Kernel>::warps_per_team, warp_size};
-    Kokkos::parallel_for(label_of<Kernel>(), policy, GpuTeams<Kernel>{grid});
+    const TileGrid<Kernel> grid{kernel, tiles};
+    start<Kernel>(space, run_tiles<Kernel>, {grid.blocks(), TileGrid<Kernel>::threads_per_block},
+                  grid);
   }
 
-  static std::size_t teams_at_once(const GpuSpace& /*space*/) { return 256; }
+  static std::size_t teams_at_once(const GpuSpace& space) { return 4 * large_teams_at_once(space); }
+  static std::size_t large_teams_at_once(const GpuSpace& /*space*/) {
+    return gpu_limits().multiprocessors;
+  }
 
   template <class Kernel>
   static void launch_teams(const GpuSpace& space, const Kernel& kernel, int teams) {
-    launch_kokkos_teams<256>(space, kernel, teams);
+    using Block = BlockFor<Kernel>;
+    if (teams == 0) return;
+    const std::size_t fast = fast_bytes_of(kernel, gpu_limits().shared_bytes - Block::shared_bytes);
+    start<Kernel>(space, run_teams<Kernel>,
+                  {static_cast<std::size_t>(teams), Block::threads, Block::shared_bytes + fast},
+                  kernel, fast);
   }
 
   static void copy(const GpuSpace& space, void* to, const void* from, std::size_t bytes) {
@@ -113,6 +90,39 @@ struct Backend<GpuSpace> : DeviceTuning {
   }
 
   static void fence(const GpuSpace& space) { fence_instance(space); }
+
+ private:
+  struct Launch {
+    std::size_t blocks;
+    unsigned threads;
+    std::size_t shared_bytes = 0;
+  };
+
+  /// Kokkos Tools see it as a `parallel_for` with the kernel's label.
+  template <class Kernel, class... Arguments>
+  static void start(const GpuSpace& space, void (*function)(Arguments...), const Launch& launch,
+                    Arguments... arguments) {
+    const auto* const entry = reinterpret_cast<const void*>(function);
+    StreamAccess<GpuSpace>::select_device();
+    if (launch.shared_bytes > std::size_t{48} << 10) {
+      check_gpu(
+          QCOMM_GPU(FuncSetAttribute)(entry, QCOMM_GPU(FuncAttributeMaxDynamicSharedMemorySize),
+                                      static_cast<int>(launch.shared_bytes)),
+          "grant shared memory");
+    }
+    const bool watched = Kokkos::Tools::profileLibraryLoaded();
+    std::uint64_t id = 0;
+    if (watched) {
+      Kokkos::Tools::beginParallelFor(label_of<Kernel>(),
+                                      Kokkos::Tools::Experimental::device_id(space), &id);
+    }
+    std::array<void*, sizeof...(Arguments)> addresses{&arguments...};
+    const auto code = QCOMM_GPU(LaunchKernel)(entry, dim3{static_cast<unsigned>(launch.blocks)},
+                                              dim3{launch.threads}, addresses.data(),
+                                              launch.shared_bytes, stream_of(space));
+    if (watched) Kokkos::Tools::endParallelFor(id);
+    check_gpu(code, "launch a kernel");
+  }
 };
 
 }  // namespace qcomm::detail

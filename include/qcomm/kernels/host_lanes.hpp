@@ -11,8 +11,10 @@ namespace qcomm::detail {
 /// every loop has a constant length.
 struct HostLanes {
   static constexpr int width = tile_size;
+  static constexpr bool is_device = false;
 
-  static QCOMM_INLINE constexpr int first() { return 0; }
+  static QCOMM_INLINE constexpr int quad(int q) { return q; }
+  static QCOMM_INLINE constexpr int position(int i) { return i; }
 
   template <class T, int N>
   static QCOMM_INLINE void load(const void* from, int valid, Array<T, N>& to) {
@@ -54,7 +56,7 @@ struct HostLanes {
   /// Asks for the tile that comes a few after this one. The processor's own prefetcher stops at
   /// each page, and a tile has too many instructions for loads to run far ahead.
   static QCOMM_INLINE void prefetch([[maybe_unused]] const void* tile, [[maybe_unused]] int bytes) {
-#if !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
+#ifndef QCOMM_GPU_PASS
     constexpr std::uintptr_t distance = 4096;
     constexpr int cache_line = 64;
     const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(tile) + distance;

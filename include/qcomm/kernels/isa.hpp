@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdlib>
+#include <qcomm/core/detail/config.hpp>
 #include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
 #include <qcomm/kernels/float_environment.hpp>
@@ -11,8 +12,7 @@
 #include <string_view>
 
 // QCOMM_BASELINE_ONLY compiles each kernel once, for builds that are only checks.
-#if defined(__x86_64__) && !defined(QCOMM_BASELINE_ONLY) && !defined(__CUDA_ARCH__) && \
-    !defined(__HIP_DEVICE_COMPILE__)
+#if defined(__x86_64__) && !defined(QCOMM_BASELINE_ONLY) && !defined(QCOMM_GPU_PASS)
 #define QCOMM_X86_DISPATCH
 #endif
 

@@ -17,7 +17,7 @@ namespace qcomm::detail {
 template <class T>
 struct LargestKernel {
   static constexpr const char* label = "qcomm::max_norm";
-  static constexpr std::size_t tiles_per_warp = 32;
+  static constexpr bool reduces = true;
 
   const T* values;
   std::size_t count;
@@ -39,7 +39,7 @@ struct LargestKernel {
 template <class T>
 struct SquaresKernel {
   static constexpr const char* label = "qcomm::l2_norm";
-  static constexpr std::size_t tiles_per_warp = 32;
+  static constexpr bool reduces = true;
 
   const T* values;
   std::size_t count;

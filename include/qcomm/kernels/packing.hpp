@@ -72,12 +72,11 @@ QCOMM_INLINE void pack_bits(const Lanes& lanes, const Share<Lanes, std::uint8_t>
   constexpr int quads = Lanes::width / 4;
   Array<std::uint32_t, quads> quad;
   copy_words(quad, codes);
-  const int first = lanes.first() / 4;
-  for (int i = 0; i < quads; ++i) quad[i] = quad[i] * 0x10204080U >> 28 << (first + i) % 8 * 4;
+  for (int i = 0; i < quads; ++i) quad[i] = quad[i] * 0x10204080U >> 28 << lanes.quad(i) % 8 * 4;
   Array<std::uint32_t, tile_size / 32> words;
   for (int w = 0; w < tile_size / 32; ++w) {
     std::uint32_t own = 0;
-    for (int i = 0; i < quads; ++i) own += (first + i) / 8 == w ? quad[i] : 0;
+    for (int i = 0; i < quads; ++i) own += lanes.quad(i) / 8 == w ? quad[i] : 0;
     words[w] = lanes.sum(own);
   }
   for (int w = 0; w < tile_size / 32; ++w) {
@@ -89,16 +88,15 @@ template <class Lanes>
 QCOMM_INLINE void unpack_bits(const Lanes& lanes, const std::byte* from, int count,
                               Share<Lanes, std::uint8_t>& codes) {
   constexpr int quads = Lanes::width / 4;
-  const int first = lanes.first() / 4;
   Array<std::uint32_t, quads> quad;
   fill(quad, 0U);
   for (int w = 0; w < tile_size / 32; ++w) {
     const auto word =
         32 * w < count ? lanes.template load_once<std::uint32_t>(from + std::ptrdiff_t{4} * w) : 0;
-    for (int i = 0; i < quads; ++i) quad[i] |= (first + i) / 8 == w ? word : 0;
+    for (int i = 0; i < quads; ++i) quad[i] |= lanes.quad(i) / 8 == w ? word : 0;
   }
   for (int i = 0; i < quads; ++i) {
-    quad[i] = (quad[i] >> (first + i) % 8 * 4 & 15) * 0x00204081U & 0x01010101U;
+    quad[i] = (quad[i] >> lanes.quad(i) % 8 * 4 & 15) * 0x00204081U & 0x01010101U;
   }
   copy_words(codes, quad);
 }

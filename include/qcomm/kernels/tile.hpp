@@ -6,10 +6,11 @@
 #include <qcomm/kernels/floats.hpp>
 
 // Kernels are written once, over a tile of 128 values and a `Lanes` type that says how much of the
-// tile the calling thread holds: all of it on a CPU, where the loops vectorize, and four adjacent
-// values on a GPU, where 32 threads share it. A `Lanes` type has
-//   width                 how many values this thread holds
-//   first()               the position in the tile of the first of them
+// tile the calling thread holds: all of it on a CPU, where the loops vectorize, and 16 values on a
+// GPU, where eight threads share it. Values come in quads of four neighbours. A `Lanes` type has
+//   width, is_device      how many values this thread holds, and whether it is the GPU form
+//   quad(q)               which of the tile's 32 quads is this thread's q-th
+//   position(i)           where in the tile its i-th value lies
 //   load, store           this thread's share of an array of which `valid` elements exist
 //   load_once, store_once  one value for the whole tile
 //   prefetch              a hint that the memory after a tile comes next
@@ -59,6 +60,22 @@ QCOMM_INLINE void copy_words(To& to, const From& from) {
   }
 }
 
+/// Four of the eight bytes of `low` and `high`. Each digit of `Choice` in base 16 numbers one, and
+/// the last digit gives the lowest byte. A GPU has one instruction for it, and no others for bytes.
+template <std::uint32_t Choice>
+QCOMM_INLINE std::uint32_t pick_bytes(std::uint32_t low, std::uint32_t high) {
+#ifdef QCOMM_GPU_PASS
+  return __byte_perm(low, high, Choice);
+#else
+  const std::uint64_t bytes = std::uint64_t{high} << 32 | low;
+  std::uint32_t picked = 0;
+  for (int k = 0; k < 4; ++k) {
+    picked |= static_cast<std::uint32_t>(bytes >> 8 * (Choice >> 4 * k & 7) & 0xff) << 8 * k;
+  }
+  return picked;
+#endif
+}
+
 /// Loads a tile of a buffer of `count` values; past the end it reads as zero.
 template <class Lanes, class T>
 QCOMM_INLINE void load_tile(const Lanes& lanes, const T* values, std::size_t count,
@@ -91,7 +108,7 @@ QCOMM_INLINE void draw(const Lanes& lanes, Random random, std::size_t tile, Draw
   const std::uint64_t key = random.bits(tile);
   Array<std::uint32_t, Lanes::width / 4> words;
   for (int i = 0; i < Lanes::width / 4; ++i) {
-    const auto index = static_cast<std::uint32_t>(lanes.first() / 4 + i);
+    const auto index = static_cast<std::uint32_t>(lanes.quad(i));
     words[i] = random_word(static_cast<std::uint32_t>(key), index);
   }
   copy_words(draws.high, words);

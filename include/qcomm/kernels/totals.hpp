@@ -9,6 +9,7 @@
 namespace qcomm::detail {
 
 /// Gives `launch` N zeroed integers in the space's memory, and returns what its kernels left there.
+/// They lie at the start of `scratch`, all of which is zeroed.
 template <std::size_t N, class Space, class Launch>
 std::array<std::uint64_t, N> collect_totals(const Space& space, std::span<std::byte> scratch,
                                             const Launch& launch) {
@@ -17,7 +18,7 @@ std::array<std::uint64_t, N> collect_totals(const Space& space, std::span<std::b
   if (scratch.size() < sizeof result) {
     throw InvalidArgument(text("the scratch has ", scratch.size(), " bytes; use ", sizeof result));
   }
-  B::clear(space, scratch.data(), sizeof result);
+  B::clear(space, scratch.data(), scratch.size());
   launch(reinterpret_cast<std::uint64_t*>(scratch.data()));
   B::copy(space, result.data(), scratch.data(), sizeof result);
   B::fence(space);

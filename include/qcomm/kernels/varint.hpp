@@ -15,6 +15,10 @@ QCOMM_INLINE std::byte* write_varint(std::byte* to, std::uint64_t value) {
   return to;
 }
 
+QCOMM_INLINE std::size_t varint_bytes(std::uint64_t value) {
+  return static_cast<std::size_t>(bit_width(value | 1) + 6) / 7;
+}
+
 /// Reads bytes that may be damaged. It never passes their end: it gives zeros, and fails for good.
 class ByteReader {
  public:

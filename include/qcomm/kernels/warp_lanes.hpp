@@ -8,43 +8,57 @@
 
 namespace qcomm::detail {
 
-/// The threads that share a tile: a warp, or half of a wavefront of 64.
-inline constexpr int warp_size = 32;
+/// The threads that share a tile. A warp then works on four tiles at once, so that what is done
+/// once for a tile, such as hashing and dividing, costs a quarter as much, and each thread has four
+/// loads in flight.
+inline constexpr int subwarp_size = 8;
 
-/// The GPU form: each thread holds four adjacent values of a tile, so a warp's accesses are
-/// coalesced and up to 16 bytes wide. `Warp` has the thread's `lane()`, `max` and `sum` over the
-/// warp, and `may_write()`, which only a simulation ever denies.
-template <class Warp>
+/// The GPU form. The threads take quads in turn, so that their accesses are coalesced and up to 16
+/// bytes wide. `Subwarp` has the thread's `lane()`, `max` and `sum` over the threads, and
+/// `may_write()`, which only a simulation ever denies.
+template <class Subwarp>
 struct WarpLanes {
-  static constexpr int width = tile_size / warp_size;
+  static constexpr int width = tile_size / subwarp_size;
+  static constexpr int quads = width / 4;
+  static constexpr bool is_device = true;
 
-  Warp warp;
+  Subwarp threads;
 
-  [[nodiscard]] QCOMM_INLINE int first() const { return warp.lane() * width; }
+  [[nodiscard]] QCOMM_INLINE int quad(int q) const { return q * subwarp_size + threads.lane(); }
+  [[nodiscard]] QCOMM_INLINE int position(int i) const { return 4 * quad(i / 4) + i % 4; }
 
+  /// The array has an element for each value, or for each quad.
   template <class T, int N>
   QCOMM_INLINE void load(const void* from, int valid, Array<T, N>& to) const {
-    const int begin = warp.lane() * N;
-    const auto* own = static_cast<const Packet<T, 1>*>(from) + begin;
-    if (is_whole<T, N>(from, valid)) {
-      const Packet<T, N> packet = *reinterpret_cast<const Packet<T, N>*>(own);
-      for (int i = 0; i < N; ++i) to[i] = packet.values[i];
-    } else {
-      for (int i = 0; i < N; ++i) to[i] = begin + i < valid ? own[i].values.at[0] : T{0};
+    constexpr int n = N / quads;
+    if (is_whole<T, n>(from, valid)) {
+      for (int q = 0; q < quads; ++q) {
+        const Packet<T, n> packet = static_cast<const Packet<T, n>*>(from)[quad(q)];
+        for (int i = 0; i < n; ++i) to[q * n + i] = packet.values[i];
+      }
+      return;
+    }
+    for (int i = 0; i < N; ++i) {
+      const int at = quad(i / n) * n + i % n;
+      to[i] = at < valid ? static_cast<const Packet<T, 1>*>(from)[at].values[0] : T{0};
     }
   }
 
   template <class T, int N>
   QCOMM_INLINE void store(void* to, int valid, const Array<T, N>& from) const {
-    if (!warp.may_write()) return;
-    const int begin = warp.lane() * N;
-    auto* own = static_cast<Packet<T, 1>*>(to) + begin;
-    if (is_whole<T, N>(to, valid)) {
-      store_packet(reinterpret_cast<Packet<T, N>*>(own), from);
-    } else {
-      for (int i = 0; i < N; ++i) {
-        if (begin + i < valid) own[i] = {{{from[i]}}};
+    constexpr int n = N / quads;
+    if (!threads.may_write()) return;
+    if (is_whole<T, n>(to, valid)) {
+      for (int q = 0; q < quads; ++q) {
+        Array<T, n> values;
+        for (int i = 0; i < n; ++i) values[i] = from[q * n + i];
+        store_packet(static_cast<Packet<T, n>*>(to) + quad(q), values);
       }
+      return;
+    }
+    for (int i = 0; i < N; ++i) {
+      const int at = quad(i / n) * n + i % n;
+      if (at < valid) static_cast<Packet<T, 1>*>(to)[at] = {{{from[i]}}};
     }
   }
 
@@ -63,12 +77,12 @@ struct WarpLanes {
 
   template <class T>
   [[nodiscard]] QCOMM_INLINE T max(T value) const {
-    return warp.max(value);
+    return threads.max(value);
   }
 
   template <class T>
   [[nodiscard]] QCOMM_INLINE T sum(T value) const {
-    return warp.sum(value);
+    return threads.sum(value);
   }
 
   QCOMM_INLINE void atomic_max(std::uint64_t* total, std::uint64_t value) const {
@@ -102,44 +116,39 @@ struct WarpLanes {
     }
   }
 
-  /// The same for the whole warp. A subview may start on any element.
+  /// The same for all threads of a tile. A subview may start on any element.
   template <class T, int N>
   static QCOMM_INLINE bool is_whole(const void* tile, int valid) {
-    return valid == warp_size * N &&
+    return valid == tile_size / 4 * N &&
            reinterpret_cast<std::uintptr_t>(tile) % alignof(Packet<T, N>) == 0;
   }
 
-  [[nodiscard]] QCOMM_INLINE bool leads() const { return warp.lane() == 0 && warp.may_write(); }
+  [[nodiscard]] QCOMM_INLINE bool leads() const {
+    return threads.lane() == 0 && threads.may_write();
+  }
 };
 
-/// Deals a kernel's tiles to teams of warps: one tile each, unless it names a `tiles_per_warp`.
+/// Deals a kernel's tiles to subwarps, one each. A kernel that `reduces` ends each run of tiles
+/// with an atomic operation, so it gets longer runs, as far as they leave the device busy.
 template <class Kernel>
-struct WarpGrid {
-  static constexpr int warps_per_team = 8;
-  static constexpr std::size_t tiles_per_warp = [] {
-    if constexpr (requires { Kernel::tiles_per_warp; }) {
-      return Kernel::tiles_per_warp;
-    } else {
-      return std::size_t{1};
-    }
-  }();
+struct TileGrid {
+  static constexpr int threads_per_block = 256;
+  static constexpr bool reduces = requires { requires Kernel::reduces; };
 
   Kernel kernel;
   std::size_t tiles;
+  std::size_t run = reduces ? lesser<std::size_t>(4 + tiles / 32768, 64) : 1;
 
-  [[nodiscard]] std::size_t teams() const {
-    return divide_up(tiles, tiles_per_warp * warps_per_team);
+  [[nodiscard]] std::size_t blocks() const {
+    return divide_up(tiles, run * (threads_per_block / subwarp_size));
   }
 
-  template <class Warp>
-  QCOMM_INLINE void operator()(int team, int warp_in_team, const Warp& warp) const {
-    const std::size_t index =
-        static_cast<std::size_t>(team) * warps_per_team + static_cast<std::size_t>(warp_in_team);
-    const std::size_t first = index * tiles_per_warp;
+  /// `index` counts the subwarps of all blocks.
+  template <class Subwarp>
+  QCOMM_INLINE void operator()(std::size_t index, const Subwarp& threads) const {
+    const std::size_t first = reduces ? index * run : index;
     if (first >= tiles) return;
-    const std::size_t last =
-        tiles_per_warp == 1 ? first + 1 : lesser(first + tiles_per_warp, tiles);
-    kernel(WarpLanes<Warp>{warp}, first, last);
+    kernel(WarpLanes<Subwarp>{threads}, first, reduces ? lesser(first + run, tiles) : first + 1);
   }
 };
 

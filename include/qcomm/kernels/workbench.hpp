@@ -11,6 +11,7 @@
 //   label                   for Kokkos Tools
 //   parts()                 how many teams can share it; 0 if there is nothing to do
 //   operator()(team, turn)  does one part
+//   fast_bytes(limit)       optionally, and static: as for a team kernel
 
 namespace qcomm::detail {
 
@@ -33,6 +34,12 @@ struct Jobs {
   const Entry* entries;
   std::size_t parts;
   int teams;
+
+  static std::size_t fast_bytes(std::size_t limit)
+    requires requires { Job::fast_bytes(limit); }
+  {
+    return Job::fast_bytes(limit);
+  }
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, int index) const {

@@ -65,10 +65,9 @@ struct Backend<test::simulator::Device> : DeviceTuning {
 
   template <class Kernel>
   static void launch(const Device& device, const Kernel& kernel, std::size_t tiles) {
-    static_assert(std::is_trivially_copyable_v<Kernel> && sizeof(Kernel) < 512,
-                  "Kokkos passes larger kernels through constant memory, with a wait.");
+    static_assert(std::is_trivially_copyable_v<Kernel> && sizeof(Kernel) < 512);
     if (tiles == 0) return;
-    device.stream().enqueue(Kernel::label, [grid = WarpGrid<Kernel>{kernel, tiles}] {
+    device.stream().enqueue(Kernel::label, [grid = TileGrid<Kernel>{kernel, tiles}] {
       const StandardFloatEnvironment environment;
       test::simulator::run_grid(grid);
       return true;
@@ -76,6 +75,7 @@ struct Backend<test::simulator::Device> : DeviceTuning {
   }
 
   static std::size_t teams_at_once(const Device& /*device*/) { return 3; }
+  static std::size_t large_teams_at_once(const Device& /*device*/) { return 2; }
 
   template <class Kernel>
   static void launch_teams(const Device& device, const Kernel& kernel, int teams) {
@@ -83,7 +83,7 @@ struct Backend<test::simulator::Device> : DeviceTuning {
     device.stream().enqueue(Kernel::label, [kernel, teams] {
       const StandardFloatEnvironment environment;
       for (const int team : test::simulator::shuffled(static_cast<std::size_t>(teams))) {
-        kernel(DeviceTeam<test::simulator::ShuffledThreads>{}, team);
+        test::simulator::run_team(kernel, team);
       }
       return true;
     });

@@ -11,7 +11,7 @@
 
 namespace qcomm::test::simulator {
 
-/// Runs the 32 lanes of a warp one after another, each with its own variables, as a GPU would give
+/// Runs the lanes of a subwarp one after another, each with its own variables, as a GPU would give
 /// them. A lane that reaches a warp operation leaves its operand and runs on with its writes off.
 /// When all have, the operation is resolved and the lanes start again, knowing one result more.
 /// That is exact if no lane writes before its last warp operation, which is checked.
@@ -93,15 +93,15 @@ inline std::vector<int> shuffled(std::size_t count) {
   return order;
 }
 
-/// Runs the GPU form of a kernel, with its warps, across teams too, and its lanes out of order.
+/// Runs the GPU form of a kernel, with its subwarps, across blocks too, and its lanes out of order.
 template <class Kernel>
-void run_grid(const detail::WarpGrid<Kernel>& grid) {
-  constexpr int warps = detail::WarpGrid<Kernel>::warps_per_team;
-  const std::vector<int> lanes = shuffled(detail::warp_size);
+void run_grid(const detail::TileGrid<Kernel>& grid) {
+  constexpr int subwarps = detail::TileGrid<Kernel>::threads_per_block / detail::subwarp_size;
+  const std::vector<int> lanes = shuffled(detail::subwarp_size);
   WarpReplay replay;
-  for (const int warp : shuffled(grid.teams() * warps)) {
+  for (const int index : shuffled(grid.blocks() * subwarps)) {
     replay.run(lanes,
-               [&](const WarpReplay::Lane& lane) { grid(warp / warps, warp % warps, lane); });
+               [&](const WarpReplay::Lane& lane) { grid(static_cast<std::size_t>(index), lane); });
   }
 }
 

@@ -53,7 +53,6 @@
   QCOMM_TILES(HOW, RangeKernel<T>)        \
   QCOMM_TILES(HOW, SquaredErrorKernel<T>) \
   QCOMM_TEAMS(HOW, EncodeBoxes<T>)        \
-  QCOMM_TEAMS(HOW, GatherBoxes<T>)        \
   QCOMM_TEAMS(HOW, DecodeBoxes<T>)        \
   QCOMM_TEAMS(HOW, AddBoxes<T>)
 
@@ -85,6 +84,7 @@
 #define QCOMM_WORD_KERNELS(HOW)       \
   QCOMM_TEAMS(HOW, Jobs<PackWords>)   \
   QCOMM_TEAMS(HOW, Jobs<JoinTiles>)   \
+  QCOMM_TEAMS(HOW, Jobs<CopyAndPad>)  \
   QCOMM_TEAMS(HOW, Jobs<UnpackWords>) \
   QCOMM_TEAMS(HOW, Jobs<HashRows>)    \
   QCOMM_TEAMS(HOW, Jobs<SortRun>)

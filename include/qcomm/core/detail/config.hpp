@@ -13,6 +13,12 @@ compile the files that include qcomm with -fno-fast-math."
 static_assert(std::endian::native == std::endian::little,
               "qcomm's wire formats need a little-endian machine.");
 
+// CUDA and HIP compile each file once for the host and once for the GPU.
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#define QCOMM_GPU_PASS
+#endif
+
 // Code for host and device alike. It must be inlined, so that it is compiled for the instruction
 // set of the wrapper that calls it.
 #define QCOMM_INLINE KOKKOS_FUNCTION inline __attribute__((always_inline))
+#define QCOMM_LAMBDA __attribute__((always_inline))

@@ -26,19 +26,43 @@ static_assert(KOKKOS_VERSION >= 40000, "qcomm needs Kokkos 4 or later on a GPU."
 #ifdef KOKKOS_ENABLE_CUDA
 using GpuSpace = Kokkos::Cuda;
 using GpuPointerAttributes = cudaPointerAttributes;
+inline constexpr auto multiprocessors_attribute = cudaDevAttrMultiProcessorCount;
+inline constexpr auto shared_bytes_attribute = cudaDevAttrMaxSharedMemoryPerBlockOptin;
 inline cudaStream_t stream_of(const GpuSpace& space) { return space.cuda_stream(); }
 inline int device_of(const GpuSpace& space) { return space.cuda_device(); }
 #else
 using GpuSpace = Kokkos::HIP;
 using GpuPointerAttributes = hipPointerAttribute_t;
+inline constexpr auto multiprocessors_attribute = hipDeviceAttributeMultiprocessorCount;
+inline constexpr auto shared_bytes_attribute = hipDeviceAttributeMaxSharedMemoryPerBlock;
 inline hipStream_t stream_of(const GpuSpace& space) { return space.hip_stream(); }
 inline int device_of(const GpuSpace& space) { return space.hip_device(); }
 #endif
+
+/// The runtime's number for the device that Kokkos chose. `Kokkos::device_id` is not that: it
+/// counts within KOKKOS_VISIBLE_DEVICES, and it allocates.
+inline int kokkos_device() { return device_of(GpuSpace{}); }
 
 inline void check_gpu(QCOMM_GPU(Error_t) code, const char* action) {
   if (code != QCOMM_GPU(Success)) {
     throw Error(text("the GPU failed to ", action, ": ", QCOMM_GPU(GetErrorString)(code)));
   }
+}
+
+struct GpuLimits {
+  std::size_t multiprocessors;
+  std::size_t shared_bytes;  ///< The most that one block can have.
+};
+
+/// Of Kokkos's device.
+inline const GpuLimits& gpu_limits() {
+  const auto ask = [](auto attribute) {
+    int value = 0;
+    check_gpu(QCOMM_GPU(DeviceGetAttribute)(&value, attribute, kokkos_device()), "tell its limits");
+    return static_cast<std::size_t>(value);
+  };
+  static const GpuLimits limits{ask(multiprocessors_attribute), ask(shared_bytes_attribute)};
+  return limits;
 }
 
 template <>
@@ -53,12 +77,10 @@ struct StreamAccess<GpuSpace> {
     return true;
   }
 
-  static int device() { return Kokkos::device_id(); }
+  static int device() { return kokkos_device(); }
 
   /// Makes Kokkos's device the calling thread's, for libraries that take it from there.
-  static void select_device() {
-    check_gpu(QCOMM_GPU(SetDevice)(Kokkos::device_id()), "be selected");
-  }
+  static void select_device() { check_gpu(QCOMM_GPU(SetDevice)(kokkos_device()), "be selected"); }
 };
 
 /// Whether the host would fault on this address.

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/kernels/bounded/exact_sum.hpp>
-#include <qcomm/kernels/bounded/exceptions.hpp>
+#include <qcomm/kernels/bounded/exception_writer.hpp>
 #include <qcomm/kernels/bounded/residuals.hpp>
 
 // One tile. Its first byte holds the predictor's axes and the flags below. Then come its values as
@@ -25,6 +25,7 @@ constexpr std::size_t max_box_bytes(std::size_t count, bool may_be_verbatim) {
 template <class T>
 struct BoxScratch {
   using Levels = Array<Level<T>, largest_box>;
+  using Costs = Array<int, Lorenzo::choices * Lorenzo::samples>;
   static constexpr int room = max_box_bytes<T>(largest_box, false) +
                               residual_room<Level<T>>(largest_box) -
                               max_residual_bytes<Level<T>>(largest_box);
@@ -32,11 +33,42 @@ struct BoxScratch {
   alignas(64) Levels levels;
   Levels spare;
   ResidualScratch residuals;
-  Array<int, Lorenzo::choices * Lorenzo::samples> costs;
+  Costs costs;
+  ExceptionMasks masks;
   ExactSum exact;
   Array<std::uint8_t, largest_box> marks;
-  int size;  ///< Of the tile in `encoded`.
   alignas(64) Array<std::byte, room> encoded;
+};
+
+/// Where a team works on a tile: in fast memory as far as that goes, and else in its scratch.
+template <class T>
+struct BoxMemory {
+  using Scratch = BoxScratch<T>;
+
+  static std::size_t fast_bytes(std::size_t limit) {
+    return fast_bytes_for<typename Scratch::Levels, ResidualTables, typename Scratch::Costs,
+                          ExceptionMasks>(limit);
+  }
+
+  QCOMM_INLINE BoxMemory(FastMemory fast, Scratch& own)
+      : scratch{&own},
+        levels{fast.take(&own.levels)->at},
+        tables{fast.take(&own.residuals.tables)},
+        costs{fast.take(&own.costs)->at},
+        masks{fast.take(&own.masks)} {}
+
+  template <class Team>
+  [[nodiscard]] QCOMM_INLINE ResidualCoder<Team, Level<T>> coder(const Team& team,
+                                                                 Level<T>* residuals,
+                                                                 const Box& box) const {
+    return {team, scratch->residuals, *tables, residuals, box.size()};
+  }
+
+  Scratch* scratch;
+  Level<T>* levels;
+  ResidualTables* tables;
+  int* costs;
+  ExceptionMasks* masks;
 };
 
 /// Fills `levels`, and returns how many values are exceptions.
@@ -44,8 +76,8 @@ template <class Team, class T>
 QCOMM_INLINE int quantize_box(const Team& team, const Quantizer<T>& quantizer, const T* values,
                               const Box& box, Level<T>* levels) {
   const auto with = [&](const auto& level_of) QCOMM_LAMBDA {
-    return team.sum_over(box, [&](int i, std::size_t at) QCOMM_LAMBDA {
-      const Level<T> level = levels[i] = level_of(values[at]);
+    return team.sum_over(box, values, [&](int i, T x) QCOMM_LAMBDA {
+      const Level<T> level = levels[i] = level_of(x);
       return int{level == off_grid<T>};
     });
   };
@@ -58,10 +90,10 @@ QCOMM_INLINE int quantize_box(const Team& team, const Quantizer<T>& quantizer, c
   if (quantizer.scrutiny == Scrutiny::range) {
     return with([&](T x) QCOMM_LAMBDA { return quantizer.unchecked_level(x); });
   }
-  each_in(team, box, [&](int i, std::size_t at) QCOMM_LAMBDA {
-    levels[i] = quantizer.nearest_level(values[at]);
+  return team.sum_over(box, values, [&](int i, T x) QCOMM_LAMBDA {
+    levels[i] = quantizer.nearest_level(x);
+    return 0;
   });
-  return 0;
 }
 
 struct BoxOptions {
@@ -69,57 +101,46 @@ struct BoxOptions {
   bool may_be_verbatim;  ///< Not where the reader will add levels.
 };
 
-/// Encodes `scratch.levels`, with its exceptions from `values`, into `scratch.encoded`. A verbatim
-/// tile holds `restored` of each value, so that what is decoded does not depend on the tiling.
+/// Encodes `memory.levels`, with its exceptions from `values`, into the scratch's `encoded`, and
+/// returns the size. A verbatim tile holds `restored` of each value, so that what is decoded does
+/// not depend on the tiling.
 template <class Team, class T, class Restored>
-QCOMM_INLINE void write_box(const Team& team, BoxScratch<T>& scratch, const T* values,
-                            const Box& box, bool any_exception, BoxOptions options,
-                            const Restored& restored) {
-  Level<T>* const levels = scratch.levels.at;
-  std::byte* const out = scratch.encoded.at;
-  std::byte* next = out + 1;
-  ByteReader exceptions;
-  if (any_exception) {
-    const int size = team.once([&]() QCOMM_LAMBDA {
-      const int written = write_exceptions(levels, values, box, next + 4);
-      write_as(next, static_cast<std::uint32_t>(written));
-      return written;
-    });
-    exceptions = {next + 4, static_cast<std::size_t>(size)};
-    next += 4 + size;
-  }
+QCOMM_INLINE int write_box(const Team& team, const BoxMemory<T>& memory, const T* values,
+                           const Box& box, bool any_exception, BoxOptions options,
+                           const Restored& restored) {
+  Level<T>* const levels = memory.levels;
+  std::byte* const out = memory.scratch->encoded.at;
+  const ExceptionWriter<T> exceptions{*memory.masks, values, box};
+  const int listed = any_exception ? exceptions.write(team, levels, out + 5) : 0;
+  std::byte* next = out + (any_exception ? 5 + listed : 1);
   Lorenzo lorenzo{box};
-  lorenzo.choose(team, levels, scratch.costs.at);
+  lorenzo.choose(team, levels, memory.costs);
   const Level<T> base = lorenzo.axes == 0 ? 0 : levels[0];
   alone(team, [&]() QCOMM_LAMBDA {
     out[0] = static_cast<std::byte>(lorenzo.axes | (any_exception ? has_exceptions : 0));
+    if (any_exception) write_as(out + 1, static_cast<std::uint32_t>(listed));
     write_as(next, base);
-    if (any_exception) hide_exceptions<T>({exceptions, box.size()}, lorenzo, base, levels);
   });
+  if (any_exception) exceptions.hide(team, lorenzo, base, levels);
   if (lorenzo.axes != 0) next += sizeof base;
-  Level<T>* const residuals = lorenzo.forward(team, levels, scratch.spare.at, base);
-  const ResidualCoder<Team, Level<T>> coder{team, scratch.residuals, residuals, box.size()};
-  int size = static_cast<int>(next - out) + coder.write(options.entropy_coded, next);
+  Level<T>* const residuals = lorenzo.forward(team, levels, memory.scratch->spare.at, base);
+  const int size = static_cast<int>(next - out) +
+                   memory.coder(team, residuals, box).write(options.entropy_coded, next);
 
   const int verbatim = 1 + box.size() * int{sizeof(T)};
-  const bool too_large = options.may_be_verbatim && size > verbatim;
-  if (too_large) {
-    size = verbatim;
-    each_in(team, box, [&](int i, std::size_t at) QCOMM_LAMBDA {
-      write_as(out + 1 + static_cast<std::size_t>(i) * sizeof(T), restored(values[at]));
-    });
-  }
-  alone(team, [&]() QCOMM_LAMBDA {
-    if (too_large) out[0] = std::byte{is_verbatim};
-    scratch.size = size;
+  if (!options.may_be_verbatim || size <= verbatim) return size;
+  alone(team, [&]() QCOMM_LAMBDA { out[0] = std::byte{is_verbatim}; });
+  team.each_in(box, [&](int i, std::size_t at) QCOMM_LAMBDA {
+    write_as(out + 1 + static_cast<std::size_t>(i) * sizeof(T), restored(values[at]));
   });
+  return verbatim;
 }
 
-/// Decodes a tile that is not verbatim into `levels`; those of its `exceptions` mean nothing. False
-/// for damage.
+/// Decodes a tile that is not verbatim into `memory.levels`; those of its `exceptions` mean
+/// nothing. False for damage.
 template <class Team, class T>
-QCOMM_INLINE bool read_levels(const Team& team, BoxScratch<T>& scratch, ByteReader bytes,
-                              const Box& box, Level<T>* levels, ByteReader& exceptions) {
+QCOMM_INLINE bool read_levels(const Team& team, const BoxMemory<T>& memory, ByteReader bytes,
+                              const Box& box, ByteReader& exceptions) {
   const int flags = bytes.read<std::uint8_t>();
   Lorenzo lorenzo{box};
   lorenzo.axes = flags & ~has_exceptions;
@@ -127,38 +148,35 @@ QCOMM_INLINE bool read_levels(const Team& team, BoxScratch<T>& scratch, ByteRead
   exceptions = {bytes.take(size), size};
   const Level<T> base = lorenzo.axes == 0 ? 0 : bytes.template read<Level<T>>();
   if (bytes.failed() || lorenzo.axes >= Lorenzo::choices) return false;
-  const ResidualCoder<Team, Level<T>> coder{team, scratch.residuals, levels, box.size()};
-  if (!coder.read(bytes)) return false;
-  lorenzo.backward(team, levels, base);
+  if (!memory.coder(team, memory.levels, box).read(bytes)) return false;
+  lorenzo.backward(team, memory.levels, base);
   return true;
 }
 
 /// False for damage.
 template <class Team, class T>
-QCOMM_INLINE bool read_box(const Team& team, BoxScratch<T>& scratch, ByteReader bytes,
+QCOMM_INLINE bool read_box(const Team& team, const BoxMemory<T>& memory, ByteReader bytes,
                            const Grid<T>& grid, const Box& box, T* values) {
   if (bytes.left() != 0 && *bytes.next() == std::byte{is_verbatim}) {
     if (bytes.left() != 1 + static_cast<std::size_t>(box.size()) * sizeof(T)) return false;
     const std::byte* const from = bytes.next() + 1;
-    each_in(team, box, [&](int i, std::size_t at) QCOMM_LAMBDA {
+    team.each_in(box, [&](int i, std::size_t at) QCOMM_LAMBDA {
       values[at] = read_as<T>(from + static_cast<std::size_t>(i) * sizeof(T));
     });
     return true;
   }
-  Level<T>* const levels = scratch.levels.at;
   ByteReader exceptions;
-  if (!read_levels(team, scratch, bytes, box, levels, exceptions)) return false;
+  if (!read_levels(team, memory, bytes, box, exceptions)) return false;
+  const Level<T>* const levels = memory.levels;
   if (grid.spacing == Spacing::even) {
-    each_in(team, box,
-            [&](int i, std::size_t at) QCOMM_LAMBDA { values[at] = grid.even_value(levels[i]); });
+    team.store_over(box, levels, values,
+                    [&](Level<T> level) QCOMM_LAMBDA { return grid.even_value(level); });
   } else {
-    each_in(team, box, [&](int i, std::size_t at) QCOMM_LAMBDA {
-      values[at] = grid.relative_value(levels[i]);
-    });
+    team.store_over(box, levels, values,
+                    [&](Level<T> level) QCOMM_LAMBDA { return grid.relative_value(level); });
   }
-  return exceptions.left() == 0 || team.once([&]() QCOMM_LAMBDA {
-    return int{restore_exceptions<T>({exceptions, box.size()}, box, values)};
-  }) != 0;
+  return exceptions.left() == 0 ||
+         restore_exceptions(team, ExceptionReader<T>{exceptions, box.size()}, box, values);
 }
 
 }  // namespace qcomm::detail

@@ -55,18 +55,17 @@ class BoundedCodec {
 
   template <class Space>
   [[nodiscard]] std::size_t scratch_bytes(const Space& space, std::size_t count) const {
-    const std::size_t teams =
-        std::clamp<std::size_t>(boxes(count).count(), 1, Backend<Space>::teams_at_once(space));
-    return header_room + teams * bytes_for_a_team();
+    return counter_bytes(count) + most_teams(space, count) * bytes_for_a_team();
   }
 
   template <class Space>
   [[nodiscard]] std::size_t encode(const Space& space, Piece piece, std::span<const T> values,
                                    std::span<std::byte> bytes) const {
     const BoxOptions options{settings_.entropy_coded, call_.operation == Operation::copy};
-    return write(space, values.size(), piece.scratch, bytes, [&](const Batch<T>& batch) {
-      return EncodeBoxes<T>{batch, settings_.quantizer, options, values.data()};
-    });
+    return write(
+        space, values.size(), piece.scratch, bytes, [&](const TileQueue<T>& tiles, int /*teams*/) {
+          return EncodeBoxes<T>{tiles, settings_.quantizer, options, values.data(), bytes.data()};
+        });
   }
 
   template <class Space>
@@ -77,9 +76,8 @@ class BoundedCodec {
     const bool mean = call_.operation == Operation::mean;
     const double gain = mean ? static_cast<double>(call_.ranks) / piece.contributors : 1;
     const std::size_t end =
-        in_batches(space, values.size(), piece.scratch, [&](const Batch<T>& batch) {
-          const DecodeBoxes<T> kernel{batch, bytes.data(), bytes.size(), values.data(), gain};
-          launch_teams(space, kernel, batch.tiles);
+        run(space, values.size(), piece.scratch, [&](const TileQueue<T>& tiles, int /*teams*/) {
+          return DecodeBoxes<T>{tiles, bytes.data(), bytes.size(), values.data(), gain};
         });
     if (end + overrun != bytes.size()) throw damage();
   }
@@ -92,25 +90,31 @@ class BoundedCodec {
     if (settings_.any_exception && !step.seal) {
       throw InvalidArgument("ErrorBounded: these values must go straight to their owner");
     }
-    return write(space, step.values.size(), step.scratch, step.out, [&](const Batch<T>& batch) {
-      return AddBoxes<T>{
-          .batch = batch,
-          .quantizer = settings_.quantizer,
-          .options = {settings_.entropy_coded, step.seal},
-          .values = step.values.data(),
-          .messages = step.messages,
-          .stride = step.stride,
-          .first_tile_at = size_entry(batch.boxes.count()),
-          .readers = reinterpret_cast<ExceptionReader<T>*>(batch.scratch + batch.tiles),
-          .sources = static_cast<int>(step.sources.size()),
-          .divisor = call_.operation == Operation::mean ? call_.ranks : 1,
-          .seal = step.seal,
-          .expects_exceptions = settings_.any_exception};
-    });
+    return write(space, step.values.size(), step.scratch, step.out,
+                 [&](const TileQueue<T>& tiles, int teams) {
+                   return AddBoxes<T>{
+                       .tiles = tiles,
+                       .quantizer = settings_.quantizer,
+                       .options = {settings_.entropy_coded, step.seal},
+                       .values = step.values.data(),
+                       .messages = step.messages,
+                       .stride = step.stride,
+                       .out = step.out.data(),
+                       .readers = reinterpret_cast<ExceptionReader<T>*>(tiles.scratch + teams),
+                       .sources = static_cast<int>(step.sources.size()),
+                       .divisor = call_.operation == Operation::mean ? call_.ranks : 1,
+                       .seal = step.seal,
+                       .expects_exceptions = settings_.any_exception};
+                 });
   }
 
  private:
-  static constexpr std::size_t header_room = 64;
+  static constexpr std::size_t totals_bytes = 64;
+
+  /// The scratch begins with a queue's totals and sizes.
+  static std::size_t counter_bytes(std::size_t count) {
+    return totals_bytes + round_up<std::size_t>(4 * Boxes::most_for(count), 64);
+  }
 
   static DamagedStream damage() { return DamagedStream{"ErrorBounded: the bytes are damaged"}; }
 
@@ -126,27 +130,34 @@ class BoundedCodec {
     return {1, 1, count};
   }
 
-  /// Returns where the last tile ends.
-  template <class Space, class Launch>
-  std::size_t in_batches(const Space& space, std::size_t count, std::span<std::byte> scratch,
-                         const Launch& launch) const {
-    if (scratch.size() < header_room + bytes_for_a_team() ||
+  template <class Space>
+  [[nodiscard]] std::size_t most_teams(const Space& space, std::size_t count) const {
+    return std::clamp<std::size_t>(boxes(count).count(), 1,
+                                   Backend<Space>::large_teams_at_once(space));
+  }
+
+  /// Launches `make_kernel(tiles, teams)`, and returns where the last tile ends.
+  template <class Space, class MakeKernel>
+  std::size_t run(const Space& space, std::size_t count, std::span<std::byte> scratch,
+                  const MakeKernel& make_kernel) const {
+    using Queue = TileQueue<T>;
+    const std::size_t counters = counter_bytes(count);
+    if (scratch.size() < counters + bytes_for_a_team() ||
         reinterpret_cast<std::uintptr_t>(scratch.data()) % alignof(BoxScratch<T>) != 0) {
       throw InvalidArgument("ErrorBounded: the scratch must be of scratch_bytes, aligned to 64");
     }
-    const std::size_t teams = (scratch.size() - header_room) / bytes_for_a_team();
+    const auto teams = static_cast<int>(
+        std::min((scratch.size() - counters) / bytes_for_a_team(), most_teams(space, count)));
     const Boxes all = boxes(count);
-    std::size_t end = size_entry(all.count());
-    for (std::size_t first = 0; first < all.count(); first += teams) {
-      const auto result = collect_totals<2>(space, scratch, [&](std::uint64_t* totals) {
-        launch(Batch<T>{all, first, static_cast<int>(std::min(teams, all.count() - first)), end,
-                        reinterpret_cast<BoxScratch<T>*>(scratch.data() + header_room), totals,
-                        totals + 1});
-      });
-      if (result[1] != 0) throw damage();
-      end = result[0];
-    }
-    return end;
+    const auto result = collect_totals<Queue::total_count>(
+        space, scratch.first(counters), [&](std::uint64_t* totals) {
+          const Queue tiles{all, all.count(),
+                            reinterpret_cast<BoxScratch<T>*>(scratch.data() + counters), totals,
+                            reinterpret_cast<std::uint32_t*>(scratch.data() + totals_bytes)};
+          launch_teams(space, make_kernel(tiles, teams), teams);
+        });
+    if (result[Queue::damaged] != 0) throw damage();
+    return result[Queue::end];
   }
 
   template <class Space, class MakeKernel>
@@ -157,11 +168,7 @@ class BoundedCodec {
       throw InvalidArgument(
           text(count, " values may take ", max_bytes(count), " bytes, not ", out.size()));
     }
-    return overrun + in_batches(space, count, scratch, [&](const Batch<T>& batch) {
-             launch_teams(space, make_kernel(batch), batch.tiles);
-             const GatherBoxes<T> gather{batch, settings_.quantizer.grid, out.data()};
-             launch_teams(space, gather, batch.tiles);
-           });
+    return overrun + run(space, count, scratch, make_kernel);
   }
 
   Settings settings_;

@@ -3,11 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/kernels/bounded/grid.hpp>
-#include <qcomm/kernels/bounded/lorenzo.hpp>
 #include <qcomm/kernels/varint.hpp>
 
 // A tile's exceptions, as runs: a varint for the gap since the last run, a varint for 4 * length +
-// kind, then the values that the kind needs. One thread writes and reads them.
+// kind, then the values that the kind needs.
 
 namespace qcomm::detail {
 
@@ -20,45 +19,6 @@ enum class RunKind : std::uint8_t {
 template <class T>
 constexpr std::size_t max_exception_bytes(std::size_t count) {
   return count * (sizeof(T) + 2) + 2 * longest_varint;
-}
-
-/// Writes the values whose level is `off_grid`, and returns the size. Their levels become the one
-/// before, so that they disturb no choice of predictor.
-template <class T>
-QCOMM_OUTLINE int write_exceptions(Level<T>* levels, const T* values, Box box, std::byte* out) {
-  const int size = box.size();
-  const auto bits = [&](int i) { return bit_copy<Level<T>>(values[box.at(i)]); };
-  const auto is_exception = [&](int i) { return i < size && levels[i] == off_grid<T>; };
-  const auto repeats_thrice = [&](int i) {
-    return is_exception(i + 1) && is_exception(i + 2) && bits(i) == bits(i + 1) &&
-           bits(i) == bits(i + 2);
-  };
-  std::byte* next = out;
-  Level<T> repeated = 0;
-  for (int first = 0, done = 0; first < size;) {
-    if (!is_exception(first)) {
-      ++first;
-      continue;
-    }
-    const Level<T> value = bits(first);
-    int end = first + 1;
-    while (is_exception(end) && bits(end) == value) ++end;
-    RunKind kind = value == repeated ? RunKind::as_before : RunKind::repeated;
-    if (end - first < 3 && is_exception(end)) {
-      kind = RunKind::distinct;
-      while (is_exception(end) && !repeats_thrice(end)) ++end;
-    }
-    next = write_varint(next, static_cast<std::uint64_t>(first - done));
-    next = write_varint(
-        next, 4 * static_cast<std::uint64_t>(end - first) + static_cast<std::uint64_t>(kind));
-    if (kind == RunKind::repeated) repeated = value;
-    const int stored = kind == RunKind::distinct ? end - first : int{kind == RunKind::repeated};
-    for (int i = 0; i < stored; ++i, next += sizeof(T)) write_as(next, bits(first + i));
-    const Level<T> held = first == 0 ? 0 : levels[first - 1];
-    for (; first < end; ++first) levels[first] = held;
-    done = end;
-  }
-  return static_cast<int>(next - out);
 }
 
 /// Walks the runs of a list that may be damaged.
@@ -115,27 +75,27 @@ class ExceptionReader {
   bool damaged_ = false;
 };
 
-/// Gives each exception the level that is predicted for it, which then costs nothing.
-template <class T>
-QCOMM_OUTLINE void hide_exceptions(ExceptionReader<T> runs, Lorenzo lorenzo, Level<T> base,
-                                   Level<T>* levels) {
-  while (runs.advance()) {
-    for (int i = runs.first(); i < runs.end(); ++i) levels[i] = lorenzo.predict(levels, i, base);
-  }
-}
+/// A list can only be read from its start, so a few threads of a team all read it, and share out
+/// the positions of each run.
+template <class Team>
+inline constexpr int exception_readers = lesser(Team::threads, 128);
 
 /// False if the list is damaged.
-template <class T>
-QCOMM_OUTLINE bool restore_exceptions(ExceptionReader<T> runs, Box box, T* values) {
-  while (runs.advance()) {
-    for (int i = runs.first(); i < runs.end();) {
-      T* const row = values + box.at(i);
-      const int count = lesser(runs.end() - i, box.columns - i % box.columns);
-      for (int k = 0; k < count; ++k) row[k] = runs.value(i + k);
-      i += count;
+template <class Team, class T>
+QCOMM_CPU_OUTLINE bool restore_exceptions(Team team, ExceptionReader<T> list, Box box, T* values) {
+  constexpr int readers = exception_readers<Team>;
+  return team.sum(readers, [&](int reader) QCOMM_LAMBDA {
+    ExceptionReader<T> runs = list;
+    while (runs.advance()) {
+      for (int i = runs.first(); i < runs.end();) {
+        T* const row = values + box.at(i);
+        const int count = lesser(runs.end(), (box.by_columns.divide(i) + 1) * box.columns) - i;
+        for (int k = reader; k < count; k += readers) row[k] = runs.value(i + k);
+        i += count;
+      }
     }
-  }
-  return !runs.damaged();
+    return int{runs.damaged()};
+  }) == 0;
 }
 
 }  // namespace qcomm::detail

@@ -14,6 +14,29 @@ inline constexpr int group_size = 16;
 
 QCOMM_INLINE int group_count(int values) { return divide_up(values, int{group_size}); }
 
+// A GPU thread keeps a group in registers, and moves it 16 bytes at a time. It must be so aligned.
+
+template <class Word>
+QCOMM_INLINE Array<Word, group_size> load_group(const Word* from) {
+#ifdef QCOMM_GPU_PASS
+  Array<uint4, sizeof(Word)> vectors;
+  for (int i = 0; i < int{sizeof(Word)}; ++i) vectors[i] = reinterpret_cast<const uint4*>(from)[i];
+  return bit_copy<Array<Word, group_size>>(vectors);
+#else
+  return read_as<Array<Word, group_size>>(reinterpret_cast<const std::byte*>(from));
+#endif
+}
+
+template <class Word>
+QCOMM_INLINE void store_group(Word* to, const Array<Word, group_size>& group) {
+#ifdef QCOMM_GPU_PASS
+  const auto vectors = bit_copy<Array<uint4, sizeof(Word)>>(group);
+  for (int i = 0; i < int{sizeof(Word)}; ++i) reinterpret_cast<uint4*>(to)[i] = vectors[i];
+#else
+  write_as(reinterpret_cast<std::byte*>(to), group);
+#endif
+}
+
 template <class Word>
 QCOMM_INLINE int group_width(const Word* group) {
   std::uint64_t any = 0;
@@ -48,13 +71,12 @@ QCOMM_INLINE std::uint64_t spread(std::uint64_t x, std::uint64_t bits) {
   return (x & ones) | (x >> bits & ones) << 8;
 }
 
-// Most groups have one layer. That is done for a whole tile at once, in loops that vectorize.
-
-/// Writes the layers above the lowest, which lies at `to`.
+/// Writes the layers from bit `lowest` up, of a group that starts at `start`.
 template <class Team, class Word>
-QCOMM_INLINE void pack_upper_layers(const Team& team, const Word* group, int width, std::byte* to) {
-  for (int shift = 8; shift < width; shift += 8) {
-    to += group_size;
+QCOMM_INLINE void pack_layers(const Team& team, const Word* group, int lowest, int width,
+                              std::byte* start) {
+  for (int shift = lowest; shift < width; shift += 8) {
+    std::byte* const to = start + std::ptrdiff_t{2} * shift;
     Array<std::uint8_t, group_size> layer;
     for (int i = 0; i < group_size; ++i) layer[i] = static_cast<std::uint8_t>(group[i] >> shift);
     const auto halves = bit_copy<Array<std::uint64_t, 2>>(layer);
@@ -64,12 +86,12 @@ QCOMM_INLINE void pack_upper_layers(const Team& team, const Word* group, int wid
   }
 }
 
-/// Adds the layers above the lowest.
+/// Adds the layers from bit `lowest` up.
 template <class Team, class Word>
-QCOMM_INLINE void unpack_upper_layers(const Team& team, const std::byte* from, int width,
-                                      Word* group) {
-  for (int shift = 8; shift < width; shift += 8) {
-    from += group_size;
+QCOMM_INLINE void unpack_layers(const Team& team, const std::byte* start, int lowest, int width,
+                                Word* group) {
+  for (int shift = lowest; shift < width; shift += 8) {
+    const std::byte* const from = start + std::ptrdiff_t{2} * shift;
     const int bits = lesser(width - shift, 8);
     const Array<std::uint64_t, 2> halves{
         {spread(team.get(from, bits), static_cast<std::uint64_t>(bits)),

@@ -65,21 +65,28 @@ struct Lorenzo {
       const Array<std::uint32_t, choices> sums{{none, dx, dy, dxy, dz, dxz, dyz, dxyz}};
       for (int c = 0; c < choices; ++c) costs[c * samples + sample] = logarithm(sums[c]);
     });
-    axes = team.once([&]() QCOMM_LAMBDA {
-      const int unusable = (y == 0 ? 2 : 0) | (z == 0 ? 4 : 0);
-      int best = 0;
-      int least = 0;
-      for (int choice = 0; choice < choices; ++choice) {
-        int cost = 0;
-        for (int sample = 0; sample < count; ++sample) cost += costs[choice * samples + sample];
-        // Differences win a tie with none: levels beyond the cap are best predicted somehow.
-        if (choice == 0 || ((choice & unusable) == 0 && cost < least + (choice == 1 ? 1 : 0))) {
-          best = choice;
-          least = cost;
-        }
-      }
-      return best;
+    team.tasks(choices, [&](int choice) QCOMM_LAMBDA {
+      int* const own = costs + std::ptrdiff_t{choice} * samples;
+      int total = 0;
+      for (int sample = 0; sample < count; ++sample) total += own[sample];
+      own[0] = total;
     });
+    const int unusable = (y == 0 ? 2 : 0) | (z == 0 ? 4 : 0);
+    int least = costs[0];
+    axes = 0;
+    for (int choice = 1; choice < choices; ++choice) {
+      const int cost = costs[std::ptrdiff_t{choice} * samples];
+      // Differences win a tie with none: levels beyond the cap are best predicted somehow.
+      if ((choice & unusable) == 0 && cost < least + (choice == 1 ? 1 : 0)) {
+        axes = choice;
+        least = cost;
+      }
+    }
+  }
+
+  /// How far back the nearest level lies that a prediction uses; the size if it uses none.
+  [[nodiscard]] QCOMM_INLINE int least_stride() const {
+    return axes == 0 ? size : stride(lowest_one(static_cast<std::uint32_t>(axes)));
   }
 
   /// The level at `i` that would leave no residual. Before the box, all levels are `base`.
@@ -102,26 +109,23 @@ struct Lorenzo {
   QCOMM_INLINE Word* forward(const Team& team, Word* from, Word* to, Word base) const {
     for (int axis = 0; axis < 3; ++axis) {
       if ((axes >> axis & 1) == 0) continue;
-      const int back = stride(axis);
-      team.each(back, [&](int i) QCOMM_LAMBDA { to[i] = from[i] - base; });
-      team.each(size - back, [&](int i) QCOMM_LAMBDA { to[i + back] = from[i + back] - from[i]; });
+      Word* const result = team.differences(from, to, size, stride(axis), base);
+      if (result != from) to = from;
+      from = result;
       base = 0;
-      Word* const spent = from;
-      from = to;
-      to = spent;
     }
-    team.each(size, [&](int i) QCOMM_LAMBDA { from[i] = fold_sign(from[i]); });
+    update(team, from, size, [](Word x) QCOMM_LAMBDA { return fold_sign(x); });
     return from;
   }
 
   /// From residuals with signs folded to levels, in place.
   template <class Team, class Word>
   QCOMM_INLINE void backward(const Team& team, Word* a, Word base) const {
-    team.each(size, [&](int i) QCOMM_LAMBDA { a[i] = unfold_sign(a[i]); });
+    update(team, a, size, [](Word x) QCOMM_LAMBDA { return unfold_sign(x); });
     for (int axis = 2; axis >= 0; --axis) {
       if ((axes >> axis & 1) == 0) continue;
       if ((axes & ((1 << axis) - 1)) == 0) {
-        team.each(stride(axis), [&](int i) QCOMM_LAMBDA { a[i] += base; });
+        update(team, a, stride(axis), [base](Word x) QCOMM_LAMBDA { return x + base; });
       }
       team.accumulate(a, size, stride(axis));
     }

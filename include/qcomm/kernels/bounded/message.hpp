@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <qcomm/kernels/bounded/box_coder.hpp>
 
-// A message: its grid, a 32-bit size for each tile, the tiles, and `overrun` zeros. Tiles are
-// worked on in batches, a team for each.
+// A message: its grid, a 32-bit size for each tile, the tiles, and `overrun` zeros. One launch
+// works on all of it: each team takes the next tile that no other has, until none is left.
 
 namespace qcomm::detail {
 
@@ -32,90 +32,120 @@ QCOMM_INLINE bool read_grid(const std::byte* from, Grid<T>& grid) {
 
 QCOMM_INLINE std::size_t size_entry(std::size_t tile) { return grid_bytes + 4 * tile; }
 
-template <class T>
-struct Batch {
-  Boxes boxes;
-  std::size_t first;  ///< The index of its first tile.
-  int tiles;
-  std::size_t start;  ///< Where that tile lies in the message.
-  BoxScratch<T>* scratch;
-  std::uint64_t* end;  ///< For the host: where its last tile ends.
-  std::uint64_t* damaged;
+/// A tile, and where it starts in a message.
+struct TileCursor {
+  std::size_t tile;
+  std::size_t start;
 
-  [[nodiscard]] QCOMM_INLINE std::size_t tile(int index) const {
-    return first + static_cast<std::size_t>(index);
+  /// Moves on to a later tile, by the `size_of` those in between.
+  template <class Team, class SizeOf>
+  QCOMM_INLINE void advance(const Team& team, std::size_t later, const SizeOf& size_of) {
+    start += team.sum(static_cast<int>(later - tile), [&](int i) QCOMM_LAMBDA {
+      return std::uint64_t{size_of(tile + static_cast<std::size_t>(i))};
+    });
+    tile = later;
+  }
+
+  /// The same in a finished message. The reader is empty if the tile would not leave `overrun`
+  /// bytes of the message's `size`.
+  template <class Team>
+  QCOMM_INLINE ByteReader find(const Team& team, std::size_t later, const std::byte* message,
+                               std::size_t size) {
+    const auto size_of = [&](std::size_t index) QCOMM_LAMBDA {
+      return read_as<std::uint32_t>(message + size_entry(index));
+    };
+    advance(team, later, size_of);
+    if (start + size_of(tile) + overrun > size) return {};
+    return {message + start, size_of(tile)};
+  }
+};
+
+/// The tiles of a message, and what the teams that work on them share. All counters start at zero.
+template <class T>
+struct TileQueue {
+  /// Indices into `totals`.
+  enum Total { taken, end, damaged, total_count };
+
+  Boxes boxes;
+  std::size_t count;
+  BoxScratch<T>* scratch;  ///< For each team.
+  std::uint64_t* totals;   ///< `end` is where the last tile ends.
+  std::uint32_t* sizes;    ///< Of each tile, once it is encoded.
+
+  [[nodiscard]] QCOMM_INLINE TileCursor first() const { return {0, size_entry(count)}; }
+
+  /// The next tile for this team: `count` or more if none is left.
+  template <class Team>
+  [[nodiscard]] QCOMM_INLINE std::size_t take(const Team& team) const {
+    return static_cast<std::size_t>(team.once([&]() QCOMM_LAMBDA {
+      return static_cast<int>(Kokkos::atomic_fetch_add(totals + taken, std::uint64_t{1}));
+    }));
   }
 
   template <class Team>
   QCOMM_INLINE void report_damage(const Team& team) const {
-    alone(team, [&]() QCOMM_LAMBDA { Kokkos::atomic_fetch_max(damaged, std::uint64_t{1}); });
+    alone(team,
+          [&]() QCOMM_LAMBDA { Kokkos::atomic_fetch_max(totals + damaged, std::uint64_t{1}); });
+  }
+
+  /// Writes a message. `encode(memory, tile)` leaves a tile in the team's scratch, and returns its
+  /// size. The team then waits for the sizes of all earlier tiles, which say where its own goes.
+  /// Tiles are taken in order, so each of those is done or with a team that is running.
+  template <class Team, class Encode>
+  QCOMM_INLINE void write(const Team& team, int index, const Grid<T>& grid, std::byte* message,
+                          const Encode& encode) const {
+    const BoxMemory<T> memory{team.fast_memory(), scratch[index]};
+    TileCursor cursor = first();
+    for (std::size_t tile = take(team); tile < count; tile = take(team)) {
+      const auto size = static_cast<std::uint32_t>(encode(memory, tile));
+      alone(team, [&]() QCOMM_LAMBDA {
+        Kokkos::atomic_fetch_add(sizes + tile, size);
+        write_as(message + size_entry(tile), size);
+        if (tile == 0) write_grid(grid, message);
+      });
+      cursor.advance(team, tile,
+                     [&](std::size_t earlier) QCOMM_LAMBDA { return team.await(sizes + earlier); });
+      team.copy(message + cursor.start, memory.scratch->encoded.at, static_cast<int>(size));
+      if (tile + 1 < count) continue;
+      alone(team, [&]() QCOMM_LAMBDA {
+        totals[end] = cursor.start + size;
+        write_as(message + cursor.start + size, std::uint64_t{0});
+      });
+    }
   }
 };
-
-/// Finds a tile from an earlier one that lies at `start`. The reader is empty if the tile would not
-/// leave `overrun` bytes of the message's `size`.
-template <class Team>
-QCOMM_INLINE ByteReader find_tile(const Team& team, const std::byte* message, std::size_t size,
-                                  std::size_t earlier, std::size_t start, std::size_t tile) {
-  const auto size_of = [&](std::size_t index) QCOMM_LAMBDA {
-    return std::uint64_t{read_as<std::uint32_t>(message + size_entry(index))};
-  };
-  start += team.sum(static_cast<int>(tile - earlier), [&](int i) QCOMM_LAMBDA {
-    return size_of(earlier + static_cast<std::size_t>(i));
-  });
-  if (start + size_of(tile) + overrun > size) return {};
-  return {message + start, size_of(tile)};
-}
 
 template <class T>
 struct EncodeBoxes {
   static constexpr const char* label = "qcomm::encode";
+  static constexpr bool large = true;
+  static std::size_t fast_bytes(std::size_t limit) { return BoxMemory<T>::fast_bytes(limit); }
 
-  Batch<T> batch;
+  TileQueue<T> tiles;
   Quantizer<T> quantizer;
   BoxOptions options;
   const T* values;
-
-  template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, int index) const {
-    const Box box = batch.boxes[batch.tile(index)];
-    BoxScratch<T>& scratch = batch.scratch[index];
-    const int exceptions = quantize_box(team, quantizer, values, box, scratch.levels.at);
-    write_box(team, scratch, values, box, exceptions != 0, options,
-              [&](T x) QCOMM_LAMBDA { return quantizer.restored(x); });
-  }
-};
-
-/// Moves a batch's tiles from their teams' scratch to the message, now that all sizes are known.
-template <class T>
-struct GatherBoxes {
-  static constexpr const char* label = "qcomm::gather";
-
-  Batch<T> batch;
-  Grid<T> grid;
   std::byte* message;
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, int index) const {
-    const int before = team.sum(index, [&](int i) QCOMM_LAMBDA { return batch.scratch[i].size; });
-    const BoxScratch<T>& own = batch.scratch[index];
-    std::byte* const to = message + batch.start + before;
-    copy_bytes(team, to, own.encoded.at, own.size);
-    alone(team, [&]() QCOMM_LAMBDA {
-      write_as(message + size_entry(batch.tile(index)), static_cast<std::uint32_t>(own.size));
-      if (batch.tile(index) == 0) write_grid(grid, message);
-      if (index + 1 < batch.tiles) return;
-      *batch.end = static_cast<std::uint64_t>(to + own.size - message);
-      write_as(to + own.size, std::uint64_t{0});
-    });
+    const auto encode = [&](const BoxMemory<T>& memory, std::size_t tile) QCOMM_LAMBDA {
+      const Box box = tiles.boxes[tile];
+      const int exceptions = quantize_box(team, quantizer, values, box, memory.levels);
+      return write_box(team, memory, values, box, exceptions != 0, options,
+                       [&](T x) QCOMM_LAMBDA { return quantizer.restored(x); });
+    };
+    tiles.write(team, index, quantizer.grid, message, encode);
   }
 };
 
 template <class T>
 struct DecodeBoxes {
   static constexpr const char* label = "qcomm::decode";
+  static constexpr bool large = true;
+  static std::size_t fast_bytes(std::size_t limit) { return BoxMemory<T>::fast_bytes(limit); }
 
-  Batch<T> batch;
+  TileQueue<T> tiles;
   const std::byte* message;
   std::size_t size;
   T* values;
@@ -123,19 +153,20 @@ struct DecodeBoxes {
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, int index) const {
-    const std::size_t tile = batch.tile(index);
-    const ByteReader bytes = find_tile(team, message, size, batch.first, batch.start, tile);
+    const BoxMemory<T> memory{team.fast_memory(), tiles.scratch[index]};
     Grid<T> grid;
-    const bool has_grid = read_grid(message, grid);
+    if (!read_grid(message, grid)) return tiles.report_damage(team);
     grid.step *= gain;
-    if (!has_grid ||
-        !read_box(team, batch.scratch[index], bytes, grid, batch.boxes[tile], values)) {
-      return batch.report_damage(team);
+    TileCursor cursor = tiles.first();
+    for (std::size_t tile = tiles.take(team); tile < tiles.count; tile = tiles.take(team)) {
+      const ByteReader bytes = cursor.find(team, tile, message, size);
+      if (!read_box(team, memory, bytes, grid, tiles.boxes[tile], values)) {
+        return tiles.report_damage(team);
+      }
+      if (tile + 1 < tiles.count) continue;
+      alone(team,
+            [&]() QCOMM_LAMBDA { tiles.totals[TileQueue<T>::end] = cursor.start + bytes.left(); });
     }
-    if (index + 1 < batch.tiles) return;
-    alone(team, [&]() QCOMM_LAMBDA {
-      *batch.end = static_cast<std::uint64_t>(bytes.next() - message) + bytes.left();
-    });
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/kernels/bounded/group_packer.hpp>
 #include <qcomm/kernels/bounded/head_coder.hpp>
 #include <qcomm/kernels/bounded/width_coder.hpp>
 
@@ -21,18 +22,20 @@ constexpr std::size_t max_residual_bytes(std::size_t count) {
   return 1 + (count / group_size + 1) * (1 + group_size * sizeof(Word));
 }
 
+/// The part of a team's memory for one tile that is worth fast memory.
+struct ResidualTables {
+  GroupTables groups;
+  WidthTables widths;
+  HeadTables heads;
+};
+
 /// A team's memory for one tile.
 struct ResidualScratch {
-  static constexpr std::size_t most_groups = largest_box / group_size;
   static constexpr int strip_room = max_strip_bytes(strip_groups);
 
-  alignas(64) Array<std::uint8_t, largest_box> bytes;
+  ResidualTables tables;
   Array<std::uint64_t, 2 * most_groups> half_widths;
-  Array<std::uint8_t, most_groups + 1> widths;
-  Array<std::uint32_t, most_groups> ends;
   Array<Array<std::byte, strip_room>, most_strips> strips;
-  WidthTables width_tables;
-  HeadTables head_tables;
 };
 
 /// The most that `write` needs while it tries entropy coding.
@@ -42,31 +45,29 @@ constexpr std::size_t residual_room(std::size_t count) {
   return max_residual_bytes<Word>(count) + max_width_bytes(groups) + max_strip_bytes(groups) + 512;
 }
 
-/// `values` has room for whole groups.
+/// `values` has room for whole groups, and is aligned to 16 bytes.
 template <class Team, class Word>
 class ResidualCoder {
  public:
-  QCOMM_INLINE ResidualCoder(const Team& team, ResidualScratch& scratch, Word* values, int count)
+  /// `tables` are those of `scratch`, or others in fast memory.
+  QCOMM_INLINE ResidualCoder(const Team& team, ResidualScratch& scratch, ResidualTables& tables,
+                             Word* values, int count)
       : team_{team},
+        packer_{team, &tables.groups, scratch.half_widths.at, values, group_count(count)},
         scratch_{&scratch},
+        tables_{&tables},
         values_{values},
-        lowest_{scratch.bytes.at},
-        widths_{scratch.widths.at},
-        ends_{scratch.ends.at},
+        widths_{tables.groups.widths.at},
         count_{count},
         groups_{group_count(count)} {}
 
   /// Returns the size. Entropy coding is kept only where it is smaller.
   QCOMM_INLINE int write(bool try_coding, std::byte* out) const {
     team_.each(groups_ * group_size - count_, [&](int i) QCOMM_LAMBDA { values_[count_ + i] = 0; });
-    team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
-      widths_[g] = static_cast<std::uint8_t>(group_width(group(g)));
-    });
-    const int widest = team_.once([&]() QCOMM_LAMBDA {
-      std::uint8_t most = widths_[groups_] = 0;
-      for (int g = 0; g < groups_; ++g) most = greater(most, widths_[g]);
-      write_as(out, most);
-      return int{most};
+    const int widest = packer_.measure();
+    alone(team_, [&]() QCOMM_LAMBDA {
+      widths_[groups_] = 0;
+      out[0] = static_cast<std::byte>(widest);
     });
     if (widest == 0) return 1;
     const int total = team_.sum(groups_, [&](int g) QCOMM_LAMBDA { return int{widths_[g]}; });
@@ -79,7 +80,7 @@ class ResidualCoder {
       }
     }
     write_plain_widths(widest, out + 1);
-    static_cast<void>(pack(0, out + 1 + plain_width_bytes(widest)));
+    static_cast<void>(packer_.pack(0, widest, out + 1 + plain_width_bytes(widest)));
     return packed;
   }
 
@@ -95,99 +96,26 @@ class ResidualCoder {
     }
     if (!(coded ? read_coded_widths(bytes, widest) : read_plain_widths(bytes, widest)))
       return false;
-    if (!unpack(bytes, coded ? int{head_bits} : 0, widest)) return false;
+    if (!packer_.unpack(bytes, coded ? int{head_bits} : 0, widest)) return false;
     return coded ? read_heads(bytes) : bytes.left() == 0;
   }
 
  private:
   static constexpr int coded_flag = 128;
 
-  [[nodiscard]] QCOMM_INLINE Word* group(int g) const {
-    return values_ + std::ptrdiff_t{g} * group_size;
-  }
-  [[nodiscard]] QCOMM_INLINE int tail_width(int g, int head) const {
-    return greater(widths_[g] - head, 0);
+  [[nodiscard]] QCOMM_INLINE std::uint8_t* heads_of(int g) const {
+    return tables_->groups.bytes.at + std::ptrdiff_t{g} * group_size;
   }
   [[nodiscard]] QCOMM_INLINE int strips() const { return divide_up(groups_, int{strip_groups}); }
   [[nodiscard]] QCOMM_INLINE Strip strip(int index) const {
-    return {widths_, scratch_->bytes.at, groups_, index};
+    return {widths_, heads_of(0), groups_, index};
   }
   [[nodiscard]] QCOMM_INLINE int plain_width_bytes(int widest) const {
     return widest < 16 ? divide_up(groups_, 2) : groups_;
   }
 
-  /// Eight bytes of the lowest layer.
-  [[nodiscard]] QCOMM_INLINE std::byte* half(int index) const {
-    return reinterpret_cast<std::byte*>(lowest_) + std::ptrdiff_t{8} * index;
-  }
-
-  /// Replaces each with `change` of it and its width.
-  template <class Change>
-  QCOMM_INLINE void each_half(int head, const Change& change) const {
-    std::uint64_t* const bits = scratch_->half_widths.at;
-    team_.each(groups_, [&](int g) QCOMM_LAMBDA {
-      std::uint64_t* const pair = bits + std::ptrdiff_t{2} * g;
-      pair[0] = pair[1] = static_cast<std::uint32_t>(lesser(tail_width(g, head), 8));
-    });
-    team_.each(2 * groups_, [&](int i) QCOMM_LAMBDA {
-      write_as(half(i), change(read_as<std::uint64_t>(half(i)), bits[i]));
-    });
-  }
-
-  /// Finds where each group ends, less `head` bits of each value, and returns the last end.
-  [[nodiscard]] QCOMM_INLINE int place(int head) const {
-    team_.each(groups_, [&](int g) QCOMM_LAMBDA {
-      ends_[g] = static_cast<std::uint32_t>(2 * tail_width(g, head));
-    });
-    team_.accumulate(ends_, groups_, 1);
-    return static_cast<int>(ends_[groups_ - 1]);
-  }
-
-  [[nodiscard]] QCOMM_INLINE std::ptrdiff_t start_of(int g, int width) const {
-    return static_cast<int>(ends_[g]) - 2 * width;
-  }
-
-  [[nodiscard]] QCOMM_INLINE int pack(int head, std::byte* out) const {
-    const int size = place(head);
-
-    team_.each(groups_ * group_size,
-               [&](int i) QCOMM_LAMBDA { lowest_[i] = static_cast<std::uint8_t>(values_[i]); });
-    each_half(head,
-              [](std::uint64_t x, std::uint64_t bits) QCOMM_LAMBDA { return squeeze(x, bits); });
-    team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
-      const int width = tail_width(g, head);
-      const int bits = lesser(width, 8);
-      std::byte* const to = out + start_of(g, width);
-      team_.put(to, read_as<std::uint64_t>(half(2 * g)), bits);
-      team_.put(to + bits, read_as<std::uint64_t>(half(2 * g + 1)), bits);
-      pack_upper_layers(team_, group(g), width, to);
-    });
-    return size;
-  }
-
-  [[nodiscard]] QCOMM_INLINE bool unpack(ByteReader& bytes, int head, int widest) const {
-    const std::byte* const from = bytes.take(static_cast<std::size_t>(place(head)));
-    if (bytes.failed()) return false;
-
-    team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
-      const int width = tail_width(g, head);
-      const int bits = lesser(width, 8);
-      const std::byte* const start = from + start_of(g, width);
-      write_as(half(2 * g), team_.get(start, bits));
-      write_as(half(2 * g + 1), team_.get(start + bits, bits));
-    });
-    each_half(head,
-              [](std::uint64_t x, std::uint64_t bits) QCOMM_LAMBDA { return spread(x, bits); });
-    team_.each(groups_ * group_size, [&](int i) QCOMM_LAMBDA { values_[i] = lowest_[i]; });
-    team_.tasks(widest - head > 8 ? groups_ : 0, [&](int g) QCOMM_LAMBDA {
-      const int width = tail_width(g, head);
-      unpack_upper_layers(team_, from + start_of(g, width), width, group(g));
-    });
-    return true;
-  }
-
   QCOMM_INLINE void write_plain_widths(int widest, std::byte* out) const {
-    if (widest >= 16) return copy_bytes(team_, out, reinterpret_cast<std::byte*>(widths_), groups_);
+    if (widest >= 16) return team_.copy(out, reinterpret_cast<std::byte*>(widths_), groups_);
     team_.each(plain_width_bytes(widest), [&](int i) QCOMM_LAMBDA {
       const std::uint8_t* const pair = widths_ + std::ptrdiff_t{2} * i;
       out[i] = static_cast<std::byte>(pair[0] | pair[1] << 4);
@@ -199,7 +127,7 @@ class ResidualCoder {
     const std::byte* const from = bytes.take(static_cast<std::size_t>(size));
     if (bytes.failed()) return false;
     if (widest >= 16) {
-      copy_bytes(team_, reinterpret_cast<std::byte*>(widths_), from, size);
+      team_.copy(reinterpret_cast<std::byte*>(widths_), from, size);
     } else {
       team_.each(size, [&](int i) QCOMM_LAMBDA {
         std::uint8_t* const pair = widths_ + std::ptrdiff_t{2} * i;
@@ -212,28 +140,28 @@ class ResidualCoder {
 
   [[nodiscard]] QCOMM_INLINE bool read_coded_widths(ByteReader& bytes, int widest) const {
     const int size = team_.once([&]() QCOMM_LAMBDA {
-      return read_widths(bytes, groups_, widest, scratch_->width_tables, widths_);
+      return read_widths(bytes, groups_, widest, tables_->widths, widths_);
     });
     return size >= 0 && bytes.take(static_cast<std::size_t>(size)) != nullptr;
   }
 
   [[nodiscard]] QCOMM_INLINE int write_coded(int widest, std::byte* out) const {
-    HeadTables& tables = scratch_->head_tables;
+    HeadTables& tables = tables_->heads;
     const auto strip_end = [&](int s) QCOMM_LAMBDA {
       return scratch_->strips[s].at + ResidualScratch::strip_room;
     };
     std::byte* next = out + 1;
     next += team_.once([&]() QCOMM_LAMBDA {
-      return write_widths(widths_, groups_, widest, scratch_->width_tables, scratch_->bytes.at,
-                          strip_end(0), next);
+      return write_widths(widths_, groups_, widest, tables_->widths, heads_of(0), strip_end(0),
+                          next);
     });
-    next += pack(head_bits, next);
+    next += packer_.pack(head_bits, widest, next);
     team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
-      const int shift = tail_width(g, head_bits);
+      const int shift = packer_.tail_width(g, head_bits);
       Array<std::uint8_t, group_size> heads;
       for (int i = 0; i < group_size; ++i)
-        heads[i] = static_cast<std::uint8_t>(group(g)[i] >> shift);
-      memcpy(&scratch_->bytes[g * group_size], &heads, sizeof heads);
+        heads[i] = static_cast<std::uint8_t>(packer_.group(g)[i] >> shift);
+      memcpy(heads_of(g), &heads, sizeof heads);
     });
     team_.tasks(strips(), [&](int s) QCOMM_LAMBDA { count_heads(strip(s), tables.counts[s]); });
     next += team_.once([&]() QCOMM_LAMBDA { return write_head_tables(tables, strips(), next); });
@@ -245,14 +173,14 @@ class ResidualCoder {
     next += 2 * strips();
     for (int s = 0; s < strips(); ++s) {
       const int size = read_as<std::uint16_t>(sizes + std::ptrdiff_t{2} * s);
-      copy_bytes(team_, next, strip_end(s) - size, size);
+      team_.copy(next, strip_end(s) - size, size);
       next += size;
     }
     return static_cast<int>(next - out);
   }
 
   [[nodiscard]] QCOMM_INLINE bool read_heads(const ByteReader& bytes) const {
-    HeadTables& tables = scratch_->head_tables;
+    HeadTables& tables = tables_->heads;
     const int sound = team_.once([&]() QCOMM_LAMBDA {
       return int{read_head_tables(bytes, widths_, groups_, tables) &&
                  static_cast<std::size_t>(tables.strip_bounds[strips()]) == bytes.left()};
@@ -264,21 +192,21 @@ class ResidualCoder {
     });
     if (damaged != 0) return false;
     team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
-      const int shift = tail_width(g, head_bits);
+      const int shift = packer_.tail_width(g, head_bits);
       Array<std::uint8_t, group_size> heads;
-      memcpy(&heads, &scratch_->bytes[g * group_size], sizeof heads);
-      Word* const own = group(g);
+      memcpy(&heads, heads_of(g), sizeof heads);
+      Word* const own = packer_.group(g);
       for (int i = 0; i < group_size; ++i) own[i] |= Word{heads[i]} << shift;
     });
     return true;
   }
 
   Team team_;
+  GroupPacker<Team, Word> packer_;
   ResidualScratch* scratch_;
+  ResidualTables* tables_;
   Word* values_;
-  std::uint8_t* lowest_;
   std::uint8_t* widths_;
-  std::uint32_t* ends_;
   int count_;
   int groups_;
 };

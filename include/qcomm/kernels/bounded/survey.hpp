@@ -16,7 +16,7 @@ namespace qcomm::detail {
 template <class T>
 struct RangeKernel {
   static constexpr const char* label = "qcomm::range";
-  static constexpr std::size_t tiles_per_warp = 32;
+  static constexpr bool reduces = true;
 
   const T* values;
   std::size_t count;
@@ -37,7 +37,7 @@ struct RangeKernel {
   template <class Lanes>
   QCOMM_INLINE void operator()(const Lanes& lanes, std::size_t first, std::size_t last) const {
     // Kept apart for a few lanes, so that a CPU needs no horizontal step for each tile.
-    constexpr int kept = lesser(int{Lanes::width}, 16);
+    constexpr int kept = Lanes::width / 8;
     Array<Level<T>, kept> high{};
     Array<Level<T>, kept> low{};
     Array<Level<T>, kept> all_regular;
@@ -47,7 +47,7 @@ struct RangeKernel {
       load_tile(lanes, values, count, tile, x);
       if (const int valid = values_in_tile(count, tile); valid < tile_size) {
         const T any = lanes.template load_once<T>(values + tile * tile_size);
-        for (int i = 0; i < Lanes::width; ++i) x[i] = lanes.first() + i < valid ? x[i] : any;
+        for (int i = 0; i < Lanes::width; ++i) x[i] = lanes.position(i) < valid ? x[i] : any;
       }
       for (int part = 0; part < Lanes::width; part += kept) {
         for (int i = 0; i < kept; ++i) {
@@ -79,7 +79,7 @@ struct RangeKernel {
 template <class T>
 struct SquaredErrorKernel {
   static constexpr const char* label = "qcomm::psnr";
-  static constexpr std::size_t tiles_per_warp = 32;
+  static constexpr bool reduces = true;
   static constexpr float one = 0x1p16F;
 
   const T* values;
@@ -94,7 +94,7 @@ struct SquaredErrorKernel {
     for (std::size_t tile = first; tile < last; ++tile) {
       Share<Lanes, T> x;
       load_tile(lanes, values, count, tile, x);
-      const int valid = values_in_tile(count, tile) - lanes.first();
+      const int valid = values_in_tile(count, tile);
       std::int32_t tile_squares = 0;
       std::int32_t tile_regular = 0;
       for (int i = 0; i < Lanes::width; ++i) {
@@ -104,9 +104,9 @@ struct SquaredErrorKernel {
             static_cast<float>((static_cast<double>(x[i]) - restored) / quantizer.bound);
         const auto kept =
             bit_copy<float>(select(level != off_grid<T>, bit_copy<std::int32_t>(ratio), 0));
-        tile_squares += static_cast<std::int32_t>(kept * kept * one) + int{i < valid};
-        tile_regular +=
-            int{i < valid} & int{Float<T>::is_finite(x[i])} & (quantizer.is_fill(x[i]) ^ 1);
+        const int exists = int{lanes.position(i) < valid};
+        tile_squares += static_cast<std::int32_t>(kept * kept * one) + exists;
+        tile_regular += exists & int{Float<T>::is_finite(x[i])} & (quantizer.is_fill(x[i]) ^ 1);
       }
       squares += static_cast<std::uint64_t>(tile_squares);
       regular += static_cast<std::uint64_t>(tile_regular);

@@ -29,6 +29,14 @@ struct WordStream {
   [[nodiscard]] QCOMM_INLINE std::size_t index_bytes() const {
     return count == 0 ? 0 : 4 * (tiles() - 1);
   }
+
+  template <class Team>
+  [[nodiscard]] QCOMM_INLINE ResidualCoder<Team, std::uint32_t> coder(const Team& team,
+                                                                      ResidualScratch& scratch,
+                                                                      std::size_t tile) const {
+    return {team, scratch, *team.fast_memory().take(&scratch.tables), words + tile * words_in_tile,
+            words_in(tile)};
+  }
 };
 
 template <class Space>
@@ -53,12 +61,11 @@ struct PackWords {
   bool entropy_coded;
 
   [[nodiscard]] std::size_t parts() const { return stream.tiles(); }
+  static std::size_t fast_bytes(std::size_t limit) { return fast_bytes_for<ResidualTables>(limit); }
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const ResidualCoder<Team, std::uint32_t> coder{team, scratch[turn.team],
-                                                   stream.words + turn.part * words_in_tile,
-                                                   stream.words_in(turn.part)};
+    const auto coder = stream.coder(team, scratch[turn.team], turn.part);
     const int size = coder.write(entropy_coded, rooms + turn.part * room);
     alone(team, [&]() QCOMM_LAMBDA { sizes[turn.part] = static_cast<std::uint32_t>(size); });
   }
@@ -85,8 +92,8 @@ struct JoinTiles {
   QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
     const std::uint32_t size = packed.sizes[turn.part];
     const std::uint64_t before = bytes_of_tiles(team, packed.sizes, turn.part);
-    copy_bytes(team, out + packed.stream.index_bytes() + before,
-               packed.rooms + turn.part * PackWords::room, static_cast<int>(size));
+    team.copy(out + packed.stream.index_bytes() + before,
+              packed.rooms + turn.part * PackWords::room, static_cast<int>(size));
     if (turn.part + 1 == packed.stream.tiles()) return;
     alone(team, [&]() QCOMM_LAMBDA { write_as(out + 4 * turn.part, size); });
   }
@@ -106,6 +113,7 @@ struct UnpackWords {
   std::uint64_t* damaged;
 
   [[nodiscard]] std::size_t parts() const { return stream.tiles(); }
+  static std::size_t fast_bytes(std::size_t limit) { return fast_bytes_for<ResidualTables>(limit); }
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
@@ -113,9 +121,7 @@ struct UnpackWords {
     const std::uint64_t end = turn.part + 1 == stream.tiles()
                                   ? stream.bytes
                                   : start + read_as<std::uint32_t>(in + 4 * turn.part);
-    const ResidualCoder<Team, std::uint32_t> coder{team, scratch[turn.team],
-                                                   stream.words + turn.part * words_in_tile,
-                                                   stream.words_in(turn.part)};
+    const auto coder = stream.coder(team, scratch[turn.team], turn.part);
     if (start > end || end > stream.bytes || !coder.read({in + start, end - start})) {
       raise_flag(team, damaged);
     }
@@ -128,10 +134,10 @@ inline std::size_t tiles_of(std::span<const WordStream> streams) {
   return tiles;
 }
 
-/// Packs streams, sets their `bytes`, and lays them side by side at `room_for(total)`.
-template <class Space, class RoomFor>
-void pack_words(Workbench<Space>& bench, std::span<WordStream> streams, bool entropy_coded,
-                const RoomFor& room_for) {
+/// Packs the tiles of streams, each into a room of its own, and sets the streams' `bytes`.
+template <class Space>
+std::span<const PackWords> pack_tiles(Workbench<Space>& bench, std::span<WordStream> streams,
+                                      bool entropy_coded) {
   const std::size_t tiles = tiles_of(streams);
   auto* const scratch = bench.template take<ResidualScratch>(lesser(tiles, bench.teams()));
   const auto sizes = bench.template shared<std::uint32_t>(tiles);
@@ -146,22 +152,31 @@ void pack_words(Workbench<Space>& bench, std::span<WordStream> streams, bool ent
     return jobs[s];
   });
   const std::uint32_t* size = bench.fetch(sizes).data();
-  std::size_t total = 0;
   for (WordStream& stream : streams) {
     stream.bytes = stream.index_bytes();
     for (std::size_t t = 0; t < stream.tiles(); ++t) stream.bytes += *size++;
-    total += stream.bytes;
   }
+  return jobs;
+}
+
+/// Packs streams, sets their `bytes`, and lays them side by side at `room_for(total)`.
+template <class Space, class RoomFor>
+void pack_words(Workbench<Space>& bench, std::span<WordStream> streams, bool entropy_coded,
+                const RoomFor& room_for) {
+  const std::span<const PackWords> packed = pack_tiles(bench, streams, entropy_coded);
+  std::size_t total = 0;
+  for (const WordStream& stream : streams) total += stream.bytes;
   std::byte* out = room_for(total);
   bench.run(streams.size(), [&](std::size_t s) {
-    return JoinTiles{jobs[s], std::exchange(out, out + streams[s].bytes)};
+    return JoinTiles{packed[s], std::exchange(out, out + streams[s].bytes)};
   });
 }
 
-/// Fills streams that lie side by side, with `overrun` readable bytes after them. False for damage.
-template <class Space>
-[[nodiscard]] bool unpack_words(Workbench<Space>& bench, std::span<const WordStream> streams,
-                                const std::byte* in) {
+/// Fills streams from their packed bytes, which have `overrun` readable bytes after them. It asks
+/// `start_of(s)` for each in order. False for damage.
+template <class Space, class StartOf>
+[[nodiscard]] bool unpack_words_at(Workbench<Space>& bench, std::span<const WordStream> streams,
+                                   const StartOf& start_of) {
   for (const WordStream& stream : streams) {
     if (stream.bytes < stream.index_bytes()) return false;
   }
@@ -169,10 +184,17 @@ template <class Space>
       bench.template take<ResidualScratch>(lesser(tiles_of(streams), bench.teams()));
   const auto damaged = bench.template shared<std::uint64_t>(1);
   bench.run(streams.size(), [&](std::size_t s) {
-    return UnpackWords{streams[s], std::exchange(in, in + streams[s].bytes), scratch,
-                       damaged.device};
+    return UnpackWords{streams[s], start_of(s), scratch, damaged.device};
   });
   return bench.fetch(damaged)[0] == 0;
+}
+
+/// The same for streams that lie side by side.
+template <class Space>
+[[nodiscard]] bool unpack_words(Workbench<Space>& bench, std::span<const WordStream> streams,
+                                const std::byte* in) {
+  return unpack_words_at(bench, streams,
+                         [&](std::size_t s) { return std::exchange(in, in + streams[s].bytes); });
 }
 
 }  // namespace qcomm::detail

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <qcomm/kernels/bounded/grid.hpp>
+#include <qcomm/kernels/formats/cast.hpp>
 #include <qcomm/kernels/sparse/codec.hpp>
+#include <qcomm/kernels/tile_codec.hpp>
 #include <string>
+#include <type_traits>
 
 namespace qcomm::detail {
 
@@ -31,6 +34,7 @@ template <class T, class Inner>
 struct CodedValues {
   static constexpr bool in_words = false;
   static constexpr bool lossless = LosslessCodec<Inner>;
+  static constexpr bool plain = std::is_same_v<Inner, TileCodec<CastFormat<T, Identity<T>>>>;
 
   Inner codec;
 

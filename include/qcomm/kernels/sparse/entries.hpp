@@ -28,12 +28,9 @@ struct ListEntries {
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
     const int groups = divide_up(count, int{group});
-    team.tasks(groups, [&](int g) QCOMM_LAMBDA {
-      const int n = lesser(count - g * group, int{group});
-      std::uint32_t mask = 0;
-      for (int j = 0; j < n; ++j) mask |= std::uint32_t{items(g * group + j) != 0} << j;
-      masks[g] = mask;
-      ends[g] = static_cast<std::uint32_t>(count_ones(mask));
+    team.mark(count, masks, [&](int i) QCOMM_LAMBDA { return items(i) != 0; });
+    team.each(groups, [&](int g) QCOMM_LAMBDA {
+      ends[g] = static_cast<std::uint32_t>(count_ones(masks[g]));
     });
     team.accumulate(ends, groups, 1);
     team.tasks(groups, [&](int g) QCOMM_LAMBDA {
@@ -42,7 +39,7 @@ struct ListEntries {
       std::size_t k = g == 0 ? 0 : ends[g - 1];
       int next = after_last_entry(g);
       for (std::uint32_t mask = masks[g]; mask != 0; mask &= mask - 1, ++k) {
-        const int i = g * group + bit_width(mask & (0 - mask)) - 1;
+        const int i = g * group + lowest_one(mask);
         gaps[k] = static_cast<std::uint32_t>(i - next);
         write_as(entries + k * sizeof(Item), items(i));
         next = i + 1;

@@ -31,6 +31,12 @@ QCOMM_INLINE Level<T> magnitude_bits(T x) {
   return static_cast<Level<T>>(Float<T>::magnitude(x));
 }
 
+template <class Team, class T>
+QCOMM_INLINE int count_equal(const Team& team, const T* values, int n, Level<T> magnitude) {
+  return team.sum(n,
+                  [&](int i) QCOMM_LAMBDA { return int{magnitude_bits(values[i]) == magnitude}; });
+}
+
 /// Counts by their next digit the magnitudes that lie from `lowest` up to the next digit above.
 template <class T>
 struct CountDigits {
@@ -48,22 +54,51 @@ struct CountDigits {
 
   [[nodiscard]] std::size_t parts() const { return stretches.parts(); }
 
+  static std::size_t fast_bytes(std::size_t /*limit*/) { return digits * sizeof(std::uint32_t); }
+
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
     const T* const values = stretches.first(turn.part);
     const int n = stretches.size(turn.part);
     std::uint64_t* const counts = histograms + std::ptrdiff_t{digits} * (turn.team % copies);
-    const Level<T> span = Level<T>{1} << (shift + bits);
-    team.tasks(divide_up(n, int{group}), [&](int g) QCOMM_LAMBDA {
-      const int end = lesser(n, (g + 1) * group);
-      Level<T> nearest = span;
-      for (int i = g * group; i < end; ++i) {
+    if constexpr (Team::is_device) {
+      count_in_fast_memory(team, values, n, counts);
+    } else {
+      count_alone(values, n, counts);
+    }
+  }
+
+ private:
+  [[nodiscard]] QCOMM_INLINE Level<T> span() const { return Level<T>{1} << (shift + bits); }
+
+  /// After the first pass few groups hold anything to count, and a vector finds that out.
+  QCOMM_INLINE void count_alone(const T* values, int n, std::uint64_t* counts) const {
+    for (int first = 0; first < n; first += group) {
+      const int end = lesser(n, first + group);
+      Level<T> nearest = span();
+      for (int i = first; i < end; ++i) {
         nearest = lesser<Level<T>>(nearest, magnitude_bits(values[i]) - lowest);
       }
-      for (int i = g * group; i < end && nearest < span; ++i) {
+      for (int i = first; i < end && nearest < span(); ++i) {
         const Level<T> above = magnitude_bits(values[i]) - lowest;
-        if (above < span) team.increment(counts + (above >> shift));
+        if (above < span()) ++counts[above >> shift];
       }
+    }
+  }
+
+  template <class Team>
+  QCOMM_INLINE void count_in_fast_memory(const Team& team, const T* values, int n,
+                                         std::uint64_t* counts) const {
+    auto* const own = reinterpret_cast<std::uint32_t*>(team.fast_memory().next);
+    team.each(digits, [&](int digit) QCOMM_LAMBDA { own[digit] = 0; });
+    team.gather(
+        n, [&](int i) QCOMM_LAMBDA { return values[i]; },
+        [&](int /*i*/, T x) QCOMM_LAMBDA {
+          const Level<T> above = magnitude_bits(x) - lowest;
+          if (above < span()) team.increment(own + (above >> shift));
+        });
+    team.each(digits, [&](int digit) QCOMM_LAMBDA {
+      if (own[digit] != 0) Kokkos::atomic_fetch_add(counts + digit, std::uint64_t{own[digit]});
     });
   }
 };
@@ -81,10 +116,8 @@ struct CountTies {
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const T* const values = stretches.first(turn.part);
-    const int found = team.sum(stretches.size(turn.part), [&](int i) QCOMM_LAMBDA {
-      return int{magnitude_bits(values[i]) == threshold};
-    });
+    const int found =
+        count_equal(team, stretches.first(turn.part), stretches.size(turn.part), threshold);
     alone(team, [&]() QCOMM_LAMBDA { ties[turn.part] = found; });
   }
 };
@@ -107,27 +140,43 @@ struct DropSmall {
   QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
     T* const values = stretches.first(turn.part);
     const int n = stretches.size(turn.part);
-    int cut = turn.part < last_part ? n : 0;
-    if (turn.part == last_part) {
-      cut = team.once([&]() QCOMM_LAMBDA {
-        int i = 0;
-        for (auto left = last_ties; left != 0; ++i)
-          left -= magnitude_bits(values[i]) == threshold ? 1 : 0;
-        return i;
-      });
-    }
+    const int cut = turn.part == last_part  ? after_last_tie(team, values, n)
+                    : turn.part < last_part ? n
+                                            : 0;
     // All ones for a value that is kept.
-    const auto mask = [&](int i) QCOMM_LAMBDA {
-      return Level<T>{0} - Level<T>{magnitude_bits(values[i]) + Level<T>{i < cut} > threshold};
+    const auto mask = [&](int i, T x) QCOMM_LAMBDA {
+      return Level<T>{0} - Level<T>{magnitude_bits(x) + Level<T>{i < cut} > threshold};
     };
-    const auto masked = [&](int i, Level<T> bits) QCOMM_LAMBDA {
-      return bit_copy<T>(bit_copy<Level<T>>(values[i]) & bits);
-    };
+    const auto masked = [](T x, Level<T> bits)
+                            QCOMM_LAMBDA { return bit_copy<T>(bit_copy<Level<T>>(x) & bits); };
     if (errors != nullptr) {
       T* const lost = errors + turn.part * Stretches<T>::length;
-      team.each(n, [&](int i) QCOMM_LAMBDA { lost[i] += masked(i, ~mask(i)); });
+      team.gather(
+          n, [&](int i) QCOMM_LAMBDA { return lost[i] + masked(values[i], ~mask(i, values[i])); },
+          [&](int i, T total) QCOMM_LAMBDA { lost[i] = total; });
     }
-    team.each(n, [&](int i) QCOMM_LAMBDA { values[i] = masked(i, mask(i)); });
+    team.gather(
+        n, [&](int i) QCOMM_LAMBDA { return values[i]; },
+        [&](int i, T x) QCOMM_LAMBDA { values[i] = masked(x, mask(i, x)); });
+  }
+
+ private:
+  /// By bisection, in which all threads can count.
+  template <class Team>
+  QCOMM_INLINE int after_last_tie(const Team& team, const T* values, int n) const {
+    int first = 0;
+    for (auto wanted = static_cast<int>(last_ties); n > 1;) {
+      const int half = n / 2;
+      const int ties = count_equal(team, values + first, half, threshold);
+      if (ties >= wanted) {
+        n = half;
+      } else {
+        wanted -= ties;
+        first += half;
+        n -= half;
+      }
+    }
+    return first + 1;
   }
 };
 
