@@ -25,6 +25,8 @@ else()
 endif()
 
 qcomm_add_program(bench_codecs SOURCES codecs/main.cpp LIBRARIES bench_support)
+qcomm_add_program(bench_gpu SOURCES gpu/calls.cpp gpu/codecs.cpp gpu/main.cpp gpu/passes.cpp
+                  LIBRARIES bench_support)
 
 add_library(bench_field_files STATIC fields/field.cpp ../examples/compress_file/raw_array.cpp)
 target_include_directories(bench_field_files PUBLIC ../examples)
