@@ -130,12 +130,18 @@ build_jobs() {
   printf '%s\n' "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}"
 }
 
+# build_folder PRESET: prints its full path.
+build_folder() {
+  local folder=${QCOMM_BUILD_ROOT:-$root/build}/$1
+  [[ $folder == /* ]] || folder=$PWD/$folder
+  printf '%s\n' "$folder"
+}
+
 # configure_preset PRESET [CMAKE_OPTION...]: configures it, and sets $build to its folder.
 configure_preset() {
   local needs="a C++20 compiler, CMake 3.22, Kokkos 3.4 or later, MPI and, for the tests, Catch2"
   have cmake || die "CMake is missing. qcomm needs $needs."
-  build=${QCOMM_BUILD_ROOT:-$root/build}/$1
-  [[ $build == /* ]] || build=$PWD/$build
+  build=$(build_folder "$1")
   local generator=${CMAKE_GENERATOR:-}
   if [[ -z $generator ]] && have ninja; then generator=Ninja; fi
   env ${generator:+"CMAKE_GENERATOR=$generator"} cmake -S "$root" -B "$build" --preset "$1" \

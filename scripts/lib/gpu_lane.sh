@@ -11,7 +11,7 @@ is_quick || gpu_objects+=('quickstart\.dir/quickstart' 'kokkos_view\.dir/' 'trai
 # The tests and the benchmark that a GPU runs have the same kernels, and double the lane's time.
 if [[ -n ${QCOMM_GPU_TESTS:-} ]]; then
   gpu_objects+=('program_golden_checksums\.dir/' 'qcomm_test_support\.dir/device/'
-    'test_mpi\.dir/mpi/device_test' 'bench_codecs\.dir/' 'bench_study\.dir/')
+    'test_mpi\.dir/mpi/device_test' 'bench_codecs\.dir/' 'bench_study\.dir/' 'bench_gpu\.dir/')
 fi
 
 need_gpu_headers() { cached kokkos-headers unpack_unstable_package libkokkos-dev; }
