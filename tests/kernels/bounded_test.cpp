@@ -177,6 +177,9 @@ TEMPLATE_TEST_CASE("an exact sum rounds once, whatever its terms span", "", floa
   CHECK(exact<T>({most, half_place, -crumb}) == most);
 }
 
+// A GPU's compiler refuses teams of CPU threads, and there the device tests run real teams.
+#ifndef QCOMM_GPU
+
 template <int Threads>
 void check_teams(const ErrorBounded& settings, Field field, const Shape& shape) {
   INFO(settings.describe() << " on " << detail::describe(shape) << ", " << Threads << " a team");
@@ -213,6 +216,8 @@ TEST_CASE("teams of Kokkos threads give the bytes of a single thread") {
   if (Host{}.concurrency() >= 2) check_teams<2>();
 #endif
 }
+
+#endif
 
 }  // namespace
 }  // namespace qcomm::test

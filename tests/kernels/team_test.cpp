@@ -172,6 +172,20 @@ std::vector<std::byte> list_in_order(const Words& levels, const Words& bits) {
   return list;
 }
 
+/// The level at `i` that would leave no residual. Before the box, all levels are `base`.
+Word predict(const detail::Lorenzo& lorenzo, const Word* levels, int i, Word base) {
+  Word prediction = base;
+  for (int subset = lorenzo.axes; subset != 0; subset = (subset - 1) & lorenzo.axes) {
+    const int x = subset & 1;
+    const int y = subset >> 1 & 1;
+    const int z = subset >> 2;
+    const int at = i - x - y * lorenzo.row - z * lorenzo.plane;
+    const Word term = at < 0 ? 0 : levels[at] - base;
+    prediction += (x ^ y ^ z) != 0 ? term : 0 - term;
+  }
+  return prediction;
+}
+
 TEMPLATE_TEST_CASE("a team lists and hides exceptions as one pass would", "", Host, DeviceSpace) {
   for (int seed = 0; seed < 400; ++seed) {
     const Random random = Random{3}.fork(seed);
@@ -204,7 +218,7 @@ TEMPLATE_TEST_CASE("a team lists and hides exceptions as one pass would", "", Ho
     Words hidden = levels;
     for (int i = 0; i < box.size(); ++i) {
       Word& level = hidden[static_cast<std::size_t>(i)];
-      if (level == detail::off_grid<float>) level = lorenzo.predict(hidden.data(), i, Word{11});
+      if (level == detail::off_grid<float>) level = predict(lorenzo, hidden.data(), i, 11);
     }
 
     const TestType space{};

@@ -34,7 +34,7 @@ std::vector<T> repeated(Field field, const Shape& part, std::size_t count) {
 
 TEMPLATE_TEST_CASE("a field of more tiles than teams gets the host's stream", "", float, double) {
   const std::size_t teams = detail::Backend<DeviceSpace>::large_teams_at_once(DeviceSpace{});
-  const Shape shape{8 * teams + 3, 25, 250};  // Two tiles for each eight planes.
+  const Shape shape{15 * teams + 3, 25, 250};  // Two tiles for each ten planes.
   for (const Field field : {Field::noisy, Field::masked, Field::bad_ending}) {
     const auto values = repeated<TestType>(field, {13, 25, 250}, count_of(shape));
     check_device_against_host(ErrorBounded{.absolute = 1e-3, .fill = land}, values, shape);

@@ -23,11 +23,8 @@ __global__ __launch_bounds__(TileGrid<Kernel>::threads_per_block) void run_tiles
   grid(blockIdx.x * subwarps + threadIdx.x / subwarp_size, GpuSubwarp{});
 }
 
-#ifndef QCOMM_LARGE
-#define QCOMM_LARGE 512
-#endif
 template <class Kernel>
-using BlockFor = GpuBlock<LargeKernel<Kernel> ? QCOMM_LARGE : 256>;
+using BlockFor = GpuBlock<LargeKernel<Kernel> ? 512 : 256>;
 
 template <class Kernel>
 __global__ __launch_bounds__(BlockFor<Kernel>::threads, 1) void run_teams(const Kernel kernel,
@@ -104,10 +101,11 @@ struct Backend<GpuSpace> : DeviceTuning {
                     Arguments... arguments) {
     const auto* const entry = reinterpret_cast<const void*>(function);
     StreamAccess<GpuSpace>::select_device();
+    // Always the most, because the setting is shared with other threads that launch this kernel.
     if (launch.shared_bytes > std::size_t{48} << 10) {
       check_gpu(
           QCOMM_GPU(FuncSetAttribute)(entry, QCOMM_GPU(FuncAttributeMaxDynamicSharedMemorySize),
-                                      static_cast<int>(launch.shared_bytes)),
+                                      static_cast<int>(gpu_limits().shared_bytes)),
           "grant shared memory");
     }
     const bool watched = Kokkos::Tools::profileLibraryLoaded();

@@ -71,6 +71,9 @@ struct GpuSubwarp {
 /// what the phase may overwrite.
 template <int Threads>
 struct GpuBlock {
+  static_assert(Threads >= warp_size && (Threads & (Threads - 1)) == 0,
+                "Warps are joined in pairs.");
+
   static constexpr int threads = Threads;
   static constexpr std::size_t shared_bytes = Threads * sizeof(std::uint64_t);
 

@@ -103,7 +103,8 @@ struct HostTeam {
 
   template <class Word>
   static QCOMM_INLINE void running_max(Word* a, int n) {
-    for (int i = 1; i < n; ++i) a[i] = greater(a[i], a[i - 1]);
+    Word most = 0;
+    for (int i = 0; i < n; ++i) a[i] = most = greater(most, a[i]);
   }
 
   /// Takes from each of `a` the one that lies `stride` before it, or `base` if there is none.

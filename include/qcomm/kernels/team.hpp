@@ -21,13 +21,15 @@
 //   once(f)                  f() on one thread; its int is known to all
 //   accumulate(a, n, s)      a[i] += a[i - s] for rising i
 //   running_max(a, n)        a[i] = max(a[i], a[i - 1]) for rising i
-//   differences(...)         undoes accumulate
+//   differences(a, b, n, s, x)  undoes accumulate, with x before the start; returns a or b
 //   mark(n, marks, f)        sets bit i of an array of 32-bit words to f(i)
-//   each_marked(...)         f(i) for the set bits in a range
+//   each_marked(marks, first, end, f)  f(i) for the set bits from first to end
 //   copy(to, from, n)        bytes, at any alignment
 //   fast_memory()            on a GPU, the block's shared memory
 // and, for use within a phase,
-//   put, get                 up to 8 bytes; a CPU may touch all 8, and runs tasks in order
+//   put, get                 up to 8 bytes. A CPU may touch all 8, and runs tasks in order; a GPU
+//                            reads the aligned 64-bit words that hold them
+//   increment(count)         on a GPU only: atomically, in fast memory
 //   await(word)              the value of a word that another team sets, once it is not 0
 //
 // A kernel that uses fast memory says how much with `fast_bytes(limit)`. One that is `large` gets
@@ -86,6 +88,11 @@ struct Box {
            static_cast<std::uint32_t>(row - plane * rows) * row_stride;
   }
 
+  /// How many values lie from its i-th to the end of that one's row.
+  [[nodiscard]] QCOMM_INLINE int left_in_row(int i) const {
+    return (by_columns.divide(i) + 1) * columns - i;
+  }
+
   /// Where its i-th value lies in the array.
   [[nodiscard]] QCOMM_INLINE std::size_t at(int i) const {
     const int row = by_columns.divide(i);
@@ -108,7 +115,13 @@ QCOMM_INLINE int count_ones(std::uint32_t bits) {
 }
 
 /// Of bits that are not all zero.
-QCOMM_INLINE int lowest_one(std::uint32_t bits) { return bit_width(bits & (0 - bits)) - 1; }
+QCOMM_INLINE int lowest_one(std::uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __ffs(static_cast<int>(bits)) - 1;
+#else
+  return __builtin_ctz(bits);
+#endif
+}
 
 /// Calls `f(i)` in rising order for the bits from `first` to `end` that are set.
 template <class F>

@@ -40,8 +40,11 @@ inline int device_of(const GpuSpace& space) { return space.hip_device(); }
 #endif
 
 /// The runtime's number for the device that Kokkos chose. `Kokkos::device_id` is not that: it
-/// counts within KOKKOS_VISIBLE_DEVICES, and it allocates.
-inline int kokkos_device() { return device_of(GpuSpace{}); }
+/// counts within KOKKOS_VISIBLE_DEVICES.
+inline int kokkos_device() {
+  static const int device = device_of(GpuSpace{});  // Once, since making an instance allocates.
+  return device;
+}
 
 inline void check_gpu(QCOMM_GPU(Error_t) code, const char* action) {
   if (code != QCOMM_GPU(Success)) {

@@ -44,7 +44,8 @@ struct AddBoxes {
  private:
   using F = Float<T>;
 
-  // What the ranks' exceptions at one position hold. A NaN counts as both infinities.
+  // What the ranks' exceptions at one position hold. A NaN counts as both infinities. A higher mark
+  // overrules a lower one, so `settle` tells positions apart by the range that their marks lie in.
   static constexpr int own_mark = 1;
   static constexpr int number_mark = 2;
   static constexpr int fill_mark = 4;
@@ -110,7 +111,7 @@ struct AddBoxes {
   QCOMM_INLINE bool settle(const Team& team, const BoxMemory<T>& memory, const Box& box,
                            ExceptionReader<T>* lists) const {
     const std::uint8_t* const marks = memory.scratch->marks.at;
-    std::uint32_t* const mask = memory.masks->repeats.at;
+    std::uint32_t* const mask = memory.masks->repeats.at;  // Free until `write_box`.
     const auto count_marks = [&](int lowest, int limit) QCOMM_LAMBDA {
       team.mark(box.size(), mask,
                 [&](int i) QCOMM_LAMBDA { return marks[i] >= lowest && marks[i] < limit; });

@@ -46,27 +46,20 @@ struct BoxMemory {
   using Scratch = BoxScratch<T>;
 
   static std::size_t fast_bytes(std::size_t limit) {
-    return fast_bytes_for<typename Scratch::Levels, ResidualTables, typename Scratch::Costs,
-                          ExceptionMasks>(limit);
+    return fast_bytes_for<typename Scratch::Levels, GroupTables, EntropyTables,
+                          typename Scratch::Costs, ExceptionMasks>(limit);
   }
 
   QCOMM_INLINE BoxMemory(FastMemory fast, Scratch& own)
       : scratch{&own},
         levels{fast.take(&own.levels)->at},
-        tables{fast.take(&own.residuals.tables)},
+        residuals{fast, own.residuals},
         costs{fast.take(&own.costs)->at},
         masks{fast.take(&own.masks)} {}
 
-  template <class Team>
-  [[nodiscard]] QCOMM_INLINE ResidualCoder<Team, Level<T>> coder(const Team& team,
-                                                                 Level<T>* residuals,
-                                                                 const Box& box) const {
-    return {team, scratch->residuals, *tables, residuals, box.size()};
-  }
-
   Scratch* scratch;
   Level<T>* levels;
-  ResidualTables* tables;
+  ResidualMemory residuals;
   int* costs;
   ExceptionMasks* masks;
 };
@@ -124,8 +117,10 @@ QCOMM_INLINE int write_box(const Team& team, const BoxMemory<T>& memory, const T
   if (any_exception) exceptions.hide(team, lorenzo, base, levels);
   if (lorenzo.axes != 0) next += sizeof base;
   Level<T>* const residuals = lorenzo.forward(team, levels, memory.scratch->spare.at, base);
-  const int size = static_cast<int>(next - out) +
-                   memory.coder(team, residuals, box).write(options.entropy_coded, next);
+  const int size =
+      static_cast<int>(next - out) +
+      ResidualCoder<Team, Level<T>>{team, memory.residuals, residuals, box.size()}.write(
+          options.entropy_coded, next);
 
   const int verbatim = 1 + box.size() * int{sizeof(T)};
   if (!options.may_be_verbatim || size <= verbatim) return size;
@@ -148,7 +143,8 @@ QCOMM_INLINE bool read_levels(const Team& team, const BoxMemory<T>& memory, Byte
   exceptions = {bytes.take(size), size};
   const Level<T> base = lorenzo.axes == 0 ? 0 : bytes.template read<Level<T>>();
   if (bytes.failed() || lorenzo.axes >= Lorenzo::choices) return false;
-  if (!memory.coder(team, memory.levels, box).read(bytes)) return false;
+  const ResidualCoder<Team, Level<T>> coder{team, memory.residuals, memory.levels, box.size()};
+  if (!coder.read(bytes)) return false;
   lorenzo.backward(team, memory.levels, base);
   return true;
 }

@@ -61,24 +61,10 @@ class ExceptionWriter {
   /// Writes the values whose level is `off_grid`, and returns the size. Their levels become the
   /// last regular one, so that they disturb no choice of predictor.
   template <class Team>
-  QCOMM_CPU_OUTLINE int write(Team team, Level<T>* levels, std::byte* out) const {
-    ExceptionMasks& m = *masks_;
-    team.mark(box_.size(), m.exceptional.mask.at,
+  QCOMM_INLINE int write(const Team& team, Level<T>* levels, std::byte* out) const {
+    team.mark(box_.size(), masks_->exceptional.mask.at,
               [&](int i) QCOMM_LAMBDA { return levels[i] == off_grid<T>; });
-    m.exceptional.assign(team, words_, [&](int w) QCOMM_LAMBDA { return m.exceptional.mask[w]; });
-    m.regular.assign(team, words_, [&](int w) QCOMM_LAMBDA { return ~m.exceptional.mask[w]; });
-    team.tasks(words_, [&](int w) QCOMM_LAMBDA { m.repeats[w] = find_repeats(w); });
-    m.uniform.assign(team, words_, [&](int w) QCOMM_LAMBDA { return runs_in(w).uniform; });
-
-    team.tasks(words_, [&](int w) QCOMM_LAMBDA { m.ends[w] = list(w, nullptr); });
-    team.accumulate(m.ends.at, words_, 1);
-    team.tasks(words_, [&](int w) QCOMM_LAMBDA { list(w, out + (w == 0 ? 0 : m.ends[w - 1])); });
-
-    team.each_marked(m.exceptional.mask.at, 0, box_.size(), [&](int i) QCOMM_LAMBDA {
-      const int end = m.regular.end_before(i);
-      levels[i] = end == 0 ? 0 : levels[end - 1];
-    });
-    return static_cast<int>(m.ends[words_ - 1]);
+    return write_marked(team, levels, out);
   }
 
   /// After `write`, gives each exception the level that is predicted for it, which then costs
@@ -89,15 +75,21 @@ class ExceptionWriter {
   QCOMM_CPU_OUTLINE void hide(Team team, Lorenzo lorenzo, Level<T> base, Level<T>* levels) const {
     const ExceptionMasks& m = *masks_;
     const bool along_rows = (lorenzo.axes & 1) != 0;
-    lorenzo.axes &= ~1;
-    const int slice = lorenzo.least_stride();
+    // An axis that is not used reaches back to before the box.
+    const int row = (lorenzo.axes & 2) != 0 ? lorenzo.row : lorenzo.size;
+    const int plane = (lorenzo.axes & 4) != 0 ? lorenzo.plane : lorenzo.size;
+    const auto from_other_rows = [=](int i) QCOMM_LAMBDA {
+      const auto level = [=](int at) QCOMM_LAMBDA { return at < 0 ? base : levels[at]; };
+      return level(i - row) + level(i - plane) - level(i - row - plane);
+    };
+    const int slice = lesser(row, plane);
     for (int first = 0; first < lorenzo.size; first += slice) {
       const int end = lesser(first + slice, lorenzo.size);
       if (m.exceptional.end_before(end) <= first) continue;
       team.each_marked(m.exceptional.mask.at, first, end, [&](int i) QCOMM_LAMBDA {
         const int known = along_rows ? greater(m.regular.end_before(i), first) - 1 : -1;
-        const Level<T> error = known < 0 ? 0 : levels[known] - lorenzo.predict(levels, known, base);
-        levels[i] = lorenzo.predict(levels, i, base) + error;
+        const Level<T> error = known < 0 ? 0 : levels[known] - from_other_rows(known);
+        levels[i] = from_other_rows(i) + error;
       });
     }
   }
@@ -109,6 +101,41 @@ class ExceptionWriter {
     std::uint32_t uniform;   ///< The starts of uniform runs.
     std::uint32_t distinct;  ///< All positions in the other runs.
   };
+
+  template <class Team>
+  QCOMM_CPU_OUTLINE int write_marked(Team team, Level<T>* levels, std::byte* out) const {
+    ExceptionMasks& m = *masks_;
+    const std::uint32_t* const marked = m.exceptional.mask.at;
+    m.exceptional.assign(team, words_, [&](int w) QCOMM_LAMBDA { return marked[w]; });
+    m.regular.assign(team, words_, [&](int w) QCOMM_LAMBDA { return ~marked[w]; });
+    team.tasks(words_,
+               [&](int w) QCOMM_LAMBDA { m.repeats[w] = marked[w] == 0 ? 0 : find_repeats(w); });
+    m.uniform.assign(team, words_,
+                     [&](int w) QCOMM_LAMBDA { return marked[w] == 0 ? 0 : runs_in(w).uniform; });
+
+    team.tasks(words_, [&](int w) QCOMM_LAMBDA { m.ends[w] = list(w, nullptr); });
+    team.accumulate(m.ends.at, words_, 1);
+    team.tasks(words_, [&](int w) QCOMM_LAMBDA {
+      list(w, out + (w == 0 ? 0 : m.ends[w - 1]));
+      hold_levels(w, levels);
+    });
+    return static_cast<int>(m.ends[words_ - 1]);
+  }
+
+  /// Gives a word's exceptions the last regular level before them.
+  QCOMM_INLINE void hold_levels(int w, Level<T>* levels) const {
+    const std::uint32_t marked = masks_->exceptional.mask[w];
+    const std::uint32_t after_regular = marked & ~(marked << 1);
+    Level<T> held = 0;
+    for (std::uint32_t left = marked; left != 0; left &= left - 1) {
+      const int j = lowest_one(left);
+      if ((after_regular >> j & 1) != 0) {
+        const int end = masks_->regular.end_before(32 * w + j);
+        held = end == 0 ? 0 : levels[end - 1];
+      }
+      levels[32 * w + j] = held;
+    }
+  }
 
   [[nodiscard]] QCOMM_INLINE Level<T> bits(int i) const {
     return bit_copy<Level<T>>(values_[box_.at(i)]);
@@ -127,23 +154,34 @@ class ExceptionWriter {
 
   [[nodiscard]] QCOMM_INLINE std::uint32_t find_repeats(int w) const {
     const std::uint64_t exceptional = window(masks_->exceptional.mask, w);
+    const int first = 32 * w;
+    // Most of a word lies in one row, where positions need no division.
+    const T* const row = values_ + box_.at(first);
+    const int in_row = box_.left_in_row(first);
     std::uint32_t repeats = 0;
     for (auto left = middle(exceptional & exceptional << 1); left != 0; left &= left - 1) {
       const int j = lowest_one(left);
-      repeats |= std::uint32_t{bits(32 * w + j) == bits(32 * w + j - 1)} << j;
+      const bool same = j != 0 && j < in_row
+                            ? bit_copy<Level<T>>(row[j]) == bit_copy<Level<T>>(row[j - 1])
+                            : bits(first + j) == bits(first + j - 1);
+      repeats |= std::uint32_t{same} << j;
     }
     return repeats;
   }
 
   [[nodiscard]] QCOMM_INLINE Runs runs_in(int w) const {
+    // `mask << 1` says of each position what holds for the one before it, and `>> 1` for the next.
     const std::uint64_t any = window(masks_->exceptional.mask, w);
     const std::uint64_t repeats = window(masks_->repeats, w);
+    // The last of three equal exceptions, and then all three.
     const std::uint64_t third = repeats & repeats << 1;
     const std::uint64_t in_three = third | third >> 1 | third >> 2;
+    // A run starts after a regular value, and where the value changes at either end of three.
     const std::uint64_t starts = any & (~(any << 1) | (~repeats & (in_three | in_three << 1)));
+    // Three or more, or one alone, or two equal ones alone.
     const std::uint64_t uniform = starts & (in_three | ~(any >> 1) | (repeats >> 1 & ~(any >> 2)));
-    return {middle(starts), middle(uniform),
-            middle(any & ~in_three & ~uniform & ~(uniform << 1 & repeats))};
+    const std::uint64_t in_uniform = in_three | uniform | (uniform << 1 & repeats);
+    return {middle(starts), middle(uniform), middle(any & ~in_uniform)};
   }
 
   [[nodiscard]] QCOMM_INLINE int end_of_run(int first) const {

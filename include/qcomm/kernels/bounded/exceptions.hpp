@@ -89,7 +89,7 @@ QCOMM_CPU_OUTLINE bool restore_exceptions(Team team, ExceptionReader<T> list, Bo
     while (runs.advance()) {
       for (int i = runs.first(); i < runs.end();) {
         T* const row = values + box.at(i);
-        const int count = lesser(runs.end(), (box.by_columns.divide(i) + 1) * box.columns) - i;
+        const int count = lesser(runs.end() - i, box.left_in_row(i));
         for (int k = reader; k < count; k += readers) row[k] = runs.value(i + k);
         i += count;
       }

@@ -94,7 +94,7 @@ struct GroupPacker {
     return static_cast<int>(tables->ends[g]) - 2 * width;
   }
 
-  /// Single bytes are slow to write to a GPU's memory, so they are collected in fast memory.
+  /// Single bytes are slow to write to a GPU's memory, so they are collected in `tables` first.
   QCOMM_INLINE void pack_by_group(int head, int widest, std::byte* out) const {
     auto* const collected = reinterpret_cast<std::byte*>(tables->bytes.at);
     const int at_once = int{sizeof tables->bytes} / (2 * widest);

@@ -84,26 +84,6 @@ struct Lorenzo {
     }
   }
 
-  /// How far back the nearest level lies that a prediction uses; the size if it uses none.
-  [[nodiscard]] QCOMM_INLINE int least_stride() const {
-    return axes == 0 ? size : stride(lowest_one(static_cast<std::uint32_t>(axes)));
-  }
-
-  /// The level at `i` that would leave no residual. Before the box, all levels are `base`.
-  template <class Word>
-  [[nodiscard]] QCOMM_INLINE Word predict(const Word* levels, int i, Word base) const {
-    Word prediction = base;
-    for (int subset = axes; subset != 0; subset = (subset - 1) & axes) {
-      const int x = subset & 1;
-      const int y = subset >> 1 & 1;
-      const int z = subset >> 2;
-      const int at = i - x - y * row - z * plane;
-      const Word term = at < 0 ? 0 : levels[at] - base;
-      prediction += (x ^ y ^ z) != 0 ? term : Word{0} - term;
-    }
-    return prediction;
-  }
-
   /// Returns the residuals, with signs folded, in one of the two arrays. Both are overwritten.
   template <class Team, class Word>
   QCOMM_INLINE Word* forward(const Team& team, Word* from, Word* to, Word base) const {

@@ -22,9 +22,7 @@ constexpr std::size_t max_residual_bytes(std::size_t count) {
   return 1 + (count / group_size + 1) * (1 + group_size * sizeof(Word));
 }
 
-/// The part of a team's memory for one tile that is worth fast memory.
-struct ResidualTables {
-  GroupTables groups;
+struct EntropyTables {
   WidthTables widths;
   HeadTables heads;
 };
@@ -33,9 +31,20 @@ struct ResidualTables {
 struct ResidualScratch {
   static constexpr int strip_room = max_strip_bytes(strip_groups);
 
-  ResidualTables tables;
+  GroupTables groups;
+  EntropyTables entropy;
   Array<std::uint64_t, 2 * most_groups> half_widths;
   Array<Array<std::byte, strip_room>, most_strips> strips;
+};
+
+/// Where a team codes residuals: in fast memory as far as that goes, and else in its scratch.
+struct ResidualMemory {
+  QCOMM_INLINE ResidualMemory(FastMemory& fast, ResidualScratch& own)
+      : scratch{&own}, groups{fast.take(&own.groups)}, entropy{fast.take(&own.entropy)} {}
+
+  ResidualScratch* scratch;
+  GroupTables* groups;
+  EntropyTables* entropy;
 };
 
 /// The most that `write` needs while it tries entropy coding.
@@ -49,15 +58,14 @@ constexpr std::size_t residual_room(std::size_t count) {
 template <class Team, class Word>
 class ResidualCoder {
  public:
-  /// `tables` are those of `scratch`, or others in fast memory.
-  QCOMM_INLINE ResidualCoder(const Team& team, ResidualScratch& scratch, ResidualTables& tables,
-                             Word* values, int count)
+  QCOMM_INLINE ResidualCoder(const Team& team, const ResidualMemory& memory, Word* values,
+                             int count)
       : team_{team},
-        packer_{team, &tables.groups, scratch.half_widths.at, values, group_count(count)},
-        scratch_{&scratch},
-        tables_{&tables},
+        packer_{team, memory.groups, memory.scratch->half_widths.at, values, group_count(count)},
+        scratch_{memory.scratch},
+        tables_{memory.entropy},
         values_{values},
-        widths_{tables.groups.widths.at},
+        widths_{memory.groups->widths.at},
         count_{count},
         groups_{group_count(count)} {}
 
@@ -104,7 +112,7 @@ class ResidualCoder {
   static constexpr int coded_flag = 128;
 
   [[nodiscard]] QCOMM_INLINE std::uint8_t* heads_of(int g) const {
-    return tables_->groups.bytes.at + std::ptrdiff_t{g} * group_size;
+    return packer_.tables->bytes.at + std::ptrdiff_t{g} * group_size;
   }
   [[nodiscard]] QCOMM_INLINE int strips() const { return divide_up(groups_, int{strip_groups}); }
   [[nodiscard]] QCOMM_INLINE Strip strip(int index) const {
@@ -204,7 +212,7 @@ class ResidualCoder {
   Team team_;
   GroupPacker<Team, Word> packer_;
   ResidualScratch* scratch_;
-  ResidualTables* tables_;
+  EntropyTables* tables_;
   Word* values_;
   std::uint8_t* widths_;
   int count_;

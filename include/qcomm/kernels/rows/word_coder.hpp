@@ -34,8 +34,8 @@ struct WordStream {
   [[nodiscard]] QCOMM_INLINE ResidualCoder<Team, std::uint32_t> coder(const Team& team,
                                                                       ResidualScratch& scratch,
                                                                       std::size_t tile) const {
-    return {team, scratch, *team.fast_memory().take(&scratch.tables), words + tile * words_in_tile,
-            words_in(tile)};
+    FastMemory fast = team.fast_memory();
+    return {team, {fast, scratch}, words + tile * words_in_tile, words_in(tile)};
   }
 };
 
@@ -61,7 +61,7 @@ struct PackWords {
   bool entropy_coded;
 
   [[nodiscard]] std::size_t parts() const { return stream.tiles(); }
-  static std::size_t fast_bytes(std::size_t limit) { return fast_bytes_for<ResidualTables>(limit); }
+  static std::size_t fast_bytes(std::size_t limit) { return fast_bytes_for<GroupTables>(limit); }
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
@@ -113,7 +113,7 @@ struct UnpackWords {
   std::uint64_t* damaged;
 
   [[nodiscard]] std::size_t parts() const { return stream.tiles(); }
-  static std::size_t fast_bytes(std::size_t limit) { return fast_bytes_for<ResidualTables>(limit); }
+  static std::size_t fast_bytes(std::size_t limit) { return fast_bytes_for<GroupTables>(limit); }
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
