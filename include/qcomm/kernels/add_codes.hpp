@@ -17,7 +17,7 @@ struct AddCodesKernel {
   template <class Lanes>
   QCOMM_INLINE void operator()(const Lanes& lanes, std::size_t first, std::size_t last) const {
     using Coded = typename Format::template Coded<Lanes>;
-    for (std::size_t tile = first; tile < last; ++tile) {
+    each_tile<Lanes>(first, last, [&](std::size_t tile) QCOMM_LAMBDA {
       const int valid = values_in_tile(job.count, tile);
       const std::size_t at = tile_offset(format, tile);
       Share<Lanes, T> x;
@@ -43,7 +43,7 @@ struct AddCodesKernel {
         }
       }
       emit(format, lanes, job, tile, own);
-    }
+    });
   }
 };
 

@@ -20,7 +20,7 @@ struct AddScaledKernel {
 
   template <class Lanes>
   QCOMM_INLINE void operator()(const Lanes& lanes, std::size_t first, std::size_t last) const {
-    for (std::size_t tile = first; tile < last; ++tile) {
+    each_tile<Lanes>(first, last, [&](std::size_t tile) QCOMM_LAMBDA {
       Share<Lanes, T> x;
       load_tile(lanes, from, count, tile, x);
       for (int i = 0; i < Lanes::width; ++i) x[i] = product(x[i], weight);
@@ -31,7 +31,7 @@ struct AddScaledKernel {
       }
       for (int i = 0; i < Lanes::width; ++i) x[i] = Float<T>::canonical(x[i]);
       lanes.store(to + tile * tile_size, values_in_tile(count, tile), x);
-    }
+    });
   }
 };
 

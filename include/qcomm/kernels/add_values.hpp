@@ -17,7 +17,7 @@ struct AddValuesKernel {
 
   template <class Lanes>
   QCOMM_INLINE void operator()(const Lanes& lanes, std::size_t first, std::size_t last) const {
-    for (std::size_t tile = first; tile < last; ++tile) {
+    each_tile<Lanes>(first, last, [&](std::size_t tile) QCOMM_LAMBDA {
       Share<Lanes, T> x;
       if (job.source_count == 0) {
         load_tile(lanes, job.values, job.count, tile, x);
@@ -30,7 +30,7 @@ struct AddValuesKernel {
       }
       format.quantize(lanes, x, job.rank, job.first_tile + tile, coded);
       emit(format, lanes, job, tile, coded);
-    }
+    });
   }
 
  private:

@@ -76,6 +76,17 @@ QCOMM_INLINE std::uint32_t pick_bytes(std::uint32_t low, std::uint32_t high) {
 #endif
 }
 
+/// The loop of a kernel that does not `reduce`. On a GPU that gets one tile, and a compiler that
+/// saw a loop would spend registers on what it moves out of it.
+template <class Lanes, class F>
+QCOMM_INLINE void each_tile(std::size_t first, [[maybe_unused]] std::size_t last, const F& f) {
+  if constexpr (Lanes::is_device) {
+    f(first);
+  } else {
+    for (std::size_t tile = first; tile < last; ++tile) f(tile);
+  }
+}
+
 /// Loads a tile of a buffer of `count` values; past the end it reads as zero.
 template <class Lanes, class T>
 QCOMM_INLINE void load_tile(const Lanes& lanes, const T* values, std::size_t count,

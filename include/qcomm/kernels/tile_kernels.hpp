@@ -54,7 +54,7 @@ struct DecodeKernel {
 
   template <class Lanes>
   QCOMM_INLINE void operator()(const Lanes& lanes, std::size_t first, std::size_t last) const {
-    for (std::size_t tile = first; tile < last; ++tile) {
+    each_tile<Lanes>(first, last, [&](std::size_t tile) QCOMM_LAMBDA {
       const int valid = values_in_tile(count, tile);
       lanes.prefetch(values + tile * tile_size, tile_size * int{sizeof(T)});
       typename Format::template Coded<Lanes> coded;
@@ -63,7 +63,7 @@ struct DecodeKernel {
       Share<Lanes, T> x;
       format.restore(lanes, coded, x);
       lanes.store(values + tile * tile_size, valid, x);
-    }
+    });
   }
 };
 

@@ -30,7 +30,7 @@ struct AddBoxes {
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, int index) const {
     ExceptionReader<T>* const lists = readers + std::ptrdiff_t{index} * sources;
-    const auto encode = [&](const BoxMemory<T>& memory, std::size_t tile) QCOMM_LAMBDA {
+    const auto encode = [&](const BoxMemory<T>& memory, TileIndex tile) QCOMM_LAMBDA {
       const Box box = tiles.boxes[tile];
       add_levels(team, memory, tile, box, lists);
       const bool any_exception = expects_exceptions && settle(team, memory, box, lists);
@@ -61,7 +61,7 @@ struct AddBoxes {
   /// Leaves the sum in `memory.levels`, and the marks of exceptions in the scratch. Each source is
   /// decoded into `memory.levels` too, so the sum lies elsewhere until the last.
   template <class Team>
-  QCOMM_INLINE void add_levels(const Team& team, const BoxMemory<T>& memory, std::size_t tile,
+  QCOMM_INLINE void add_levels(const Team& team, const BoxMemory<T>& memory, TileIndex tile,
                                const Box& box, ExceptionReader<T>* lists) const {
     Level<T>* const term = memory.levels;
     Level<T>* const sum = sources == 0 ? term : memory.scratch->spare.at;

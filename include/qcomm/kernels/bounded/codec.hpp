@@ -151,7 +151,7 @@ class BoundedCodec {
     const Boxes all = boxes(count);
     const auto result = collect_totals<Queue::total_count>(
         space, scratch.first(counters), [&](std::uint64_t* totals) {
-          const Queue tiles{all, all.count(),
+          const Queue tiles{all, static_cast<TileIndex>(all.count()),
                             reinterpret_cast<BoxScratch<T>*>(scratch.data() + counters), totals,
                             reinterpret_cast<std::uint32_t*>(scratch.data() + totals_bytes)};
           launch_teams(space, make_kernel(tiles, teams), teams);

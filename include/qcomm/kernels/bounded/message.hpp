@@ -32,16 +32,19 @@ QCOMM_INLINE bool read_grid(const std::byte* from, Grid<T>& grid) {
 
 QCOMM_INLINE std::size_t size_entry(std::size_t tile) { return grid_bytes + 4 * tile; }
 
+/// Numbers a tile. Its 32 bits cover terabytes, and spare a GPU registers.
+using TileIndex = std::uint32_t;
+
 /// A tile, and where it starts in a message.
 struct TileCursor {
-  std::size_t tile;
+  TileIndex tile;
   std::size_t start;
 
   /// Moves on to a later tile, by the `size_of` those in between.
   template <class Team, class SizeOf>
-  QCOMM_INLINE void advance(const Team& team, std::size_t later, const SizeOf& size_of) {
+  QCOMM_INLINE void advance(const Team& team, TileIndex later, const SizeOf& size_of) {
     start += team.sum(static_cast<int>(later - tile), [&](int i) QCOMM_LAMBDA {
-      return std::uint64_t{size_of(tile + static_cast<std::size_t>(i))};
+      return std::uint64_t{size_of(tile + static_cast<TileIndex>(i))};
     });
     tile = later;
   }
@@ -49,9 +52,9 @@ struct TileCursor {
   /// The same in a finished message. The reader is empty if the tile would not leave `overrun`
   /// bytes of the message's `size`.
   template <class Team>
-  QCOMM_INLINE ByteReader find(const Team& team, std::size_t later, const std::byte* message,
+  QCOMM_INLINE ByteReader find(const Team& team, TileIndex later, const std::byte* message,
                                std::size_t size) {
-    const auto size_of = [&](std::size_t index) QCOMM_LAMBDA {
+    const auto size_of = [&](TileIndex index) QCOMM_LAMBDA {
       return read_as<std::uint32_t>(message + size_entry(index));
     };
     advance(team, later, size_of);
@@ -67,7 +70,7 @@ struct TileQueue {
   enum Total { taken, end, damaged, total_count };
 
   Boxes boxes;
-  std::size_t count;
+  TileIndex count;
   BoxScratch<T>* scratch;  ///< For each team.
   std::uint64_t* totals;   ///< `end` is where the last tile ends.
   std::uint32_t* sizes;    ///< Of each tile, once it is encoded.
@@ -76,8 +79,8 @@ struct TileQueue {
 
   /// The next tile for this team: `count` or more if none is left.
   template <class Team>
-  [[nodiscard]] QCOMM_INLINE std::size_t take(const Team& team) const {
-    return static_cast<std::size_t>(team.once([&]() QCOMM_LAMBDA {
+  [[nodiscard]] QCOMM_INLINE TileIndex take(const Team& team) const {
+    return static_cast<TileIndex>(team.once([&]() QCOMM_LAMBDA {
       return static_cast<int>(Kokkos::atomic_fetch_add(totals + taken, std::uint64_t{1}));
     }));
   }
@@ -96,7 +99,7 @@ struct TileQueue {
                           const Encode& encode) const {
     const BoxMemory<T> memory{team.fast_memory(), scratch[index]};
     TileCursor cursor = first();
-    for (std::size_t tile = take(team); tile < count; tile = take(team)) {
+    for (TileIndex tile = take(team); tile < count; tile = take(team)) {
       const auto size = static_cast<std::uint32_t>(encode(memory, tile));
       alone(team, [&]() QCOMM_LAMBDA {
         Kokkos::atomic_fetch_add(sizes + tile, size);
@@ -104,7 +107,7 @@ struct TileQueue {
         if (tile == 0) write_grid(grid, message);
       });
       cursor.advance(team, tile,
-                     [&](std::size_t earlier) QCOMM_LAMBDA { return team.await(sizes + earlier); });
+                     [&](TileIndex earlier) QCOMM_LAMBDA { return team.await(sizes + earlier); });
       team.copy(message + cursor.start, memory.scratch->encoded.at, static_cast<int>(size));
       if (tile + 1 < count) continue;
       alone(team, [&]() QCOMM_LAMBDA {
@@ -129,7 +132,7 @@ struct EncodeBoxes {
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, int index) const {
-    const auto encode = [&](const BoxMemory<T>& memory, std::size_t tile) QCOMM_LAMBDA {
+    const auto encode = [&](const BoxMemory<T>& memory, TileIndex tile) QCOMM_LAMBDA {
       const Box box = tiles.boxes[tile];
       const int exceptions = quantize_box(team, quantizer, values, box, memory.levels);
       return write_box(team, memory, values, box, exceptions != 0, options,
@@ -158,7 +161,7 @@ struct DecodeBoxes {
     if (!read_grid(message, grid)) return tiles.report_damage(team);
     grid.step *= gain;
     TileCursor cursor = tiles.first();
-    for (std::size_t tile = tiles.take(team); tile < tiles.count; tile = tiles.take(team)) {
+    for (TileIndex tile = tiles.take(team); tile < tiles.count; tile = tiles.take(team)) {
       const ByteReader bytes = cursor.find(team, tile, message, size);
       if (!read_box(team, memory, bytes, grid, tiles.boxes[tile], values)) {
         return tiles.report_damage(team);
