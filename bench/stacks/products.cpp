@@ -3,7 +3,7 @@
 #include <Kokkos_Core.hpp>
 #include <algorithm>
 #include <array>
-#include <qcomm/kernels/low_rank/products.hpp>
+#include <qcomm/detail/codecs/low_rank/products.hpp>
 #include <stdexcept>
 #include <string>
 #include <vector>

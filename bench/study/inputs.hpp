@@ -3,7 +3,7 @@
 #include <Kokkos_Core.hpp>
 #include <cstddef>
 #include <qcomm/core/random.hpp>
-#include <qcomm/kernels/checksum.hpp>
+#include <qcomm/detail/exec/checksum.hpp>
 #include <span>
 #include <string>
 #include <utility>

@@ -2,7 +2,7 @@
 
 #include <Kokkos_Macros.hpp>
 #include <filesystem>
-#include <qcomm/core/detail/text.hpp>
+#include <qcomm/detail/util/text.hpp>
 #include <stdexcept>
 #include <thread>
 

@@ -1,6 +1,6 @@
 #include <array>
 #include <iostream>
-#include <qcomm/reducers/detail/packets/transfers.hpp>
+#include <qcomm/detail/protocols/packets/transfers.hpp>
 #include <stdexcept>
 
 #include "allreduce/world.hpp"

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <numeric>
-#include <qcomm/collectives/detail/agreement.hpp>
+#include <qcomm/detail/engine/agreement.hpp>
 #include <vector>
 
 #include "support/catch.hpp"

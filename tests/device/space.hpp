@@ -2,8 +2,8 @@
 
 #include <Kokkos_Core.hpp>
 #include <cstddef>
-#include <qcomm/kernels/backend.hpp>
-#include <qcomm/kernels/scratch.hpp>
+#include <qcomm/detail/exec/backend.hpp>
+#include <qcomm/detail/exec/scratch.hpp>
 #include <span>
 #include <vector>
 

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <qcomm/core/compressor.hpp>
-#include <qcomm/kernels/backend.hpp>
+#include <qcomm/detail/exec/backend.hpp>
 #include <span>
 #include <string>
 #include <vector>

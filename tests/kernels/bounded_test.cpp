@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
-#include <qcomm/kernels/bounded/boxes.hpp>
-#include <qcomm/kernels/bounded/exact_sum.hpp>
-#include <qcomm/kernels/scratch.hpp>
+#include <qcomm/detail/codecs/bounded/boxes.hpp>
+#include <qcomm/detail/codecs/bounded/exact_sum.hpp>
+#include <qcomm/detail/exec/scratch.hpp>
 #include <qcomm/streams/detail/envelope.hpp>
 #include <vector>
 

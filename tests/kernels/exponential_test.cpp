@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <qcomm/kernels/formats/qsgd_rules.hpp>
+#include <qcomm/detail/codecs/tiles/formats/qsgd_rules.hpp>
 
 #include "support/catch.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <Kokkos_Core.hpp>
 #include <cstdint>
-#include <qcomm/kernels/device_team.hpp>
-#include <qcomm/kernels/host_team.hpp>
+#include <qcomm/detail/exec/device_team.hpp>
+#include <qcomm/detail/exec/host_team.hpp>
 #include <vector>
 
 namespace qcomm::test {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
-#include <qcomm/kernels/norms.hpp>
+#include <qcomm/detail/codecs/tiles/norms.hpp>
 #include <span>
 #include <vector>
 

@@ -1,7 +1,7 @@
 #include <cstddef>
 #include <cstdint>
-#include <qcomm/kernels/host_lanes.hpp>
-#include <qcomm/kernels/packing.hpp>
+#include <qcomm/detail/codecs/tiles/packing.hpp>
+#include <qcomm/detail/exec/host_lanes.hpp>
 #include <random>
 #include <vector>
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 #include <qcomm/compressors/frequency_aware.hpp>
-#include <qcomm/kernels/rows/ids.hpp>
+#include <qcomm/detail/codecs/rows/ids.hpp>
 #include <span>
 #include <vector>
 
@@ -32,10 +32,10 @@ struct StandardSort {
                       [&](std::size_t i) { return std::pair{r.keys[i] << (64 - r.bits), i}; });
     *r.distinct = 0;
     for (std::uint32_t i = 0; i < order.size(); ++i) {
-      r.all.order[i] = r.positions[order[i]];
+      r.order[i] = r.positions[order[i]];
       if (i != 0 && r.keys[order[i]] == r.keys[order[i - 1]]) continue;
-      r.all.keys[*r.distinct] = r.keys[order[i]];
-      r.all.starts[(*r.distinct)++] = i;
+      r.distinct_keys[*r.distinct] = r.keys[order[i]];
+      r.starts[(*r.distinct)++] = i;
     }
   }
 };

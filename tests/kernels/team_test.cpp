@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/core/random.hpp>
-#include <qcomm/kernels/bounded/exception_writer.hpp>
+#include <qcomm/detail/codecs/bounded/exception_writer.hpp>
 #include <vector>
 
 #include "device/space.hpp"

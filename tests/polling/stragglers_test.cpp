@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <qcomm/reducers/detail/stragglers/controller.hpp>
-#include <qcomm/reducers/detail/stragglers/forecast.hpp>
-#include <qcomm/reducers/detail/stragglers/shares.hpp>
+#include <qcomm/detail/protocols/stragglers/controller.hpp>
+#include <qcomm/detail/protocols/stragglers/forecast.hpp>
+#include <qcomm/detail/protocols/stragglers/shares.hpp>
 #include <string>
 #include <vector>
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <qcomm/reducers/detail/plan.hpp>
+#include <qcomm/detail/protocols/plan.hpp>
 #include <qcomm/reducers/ring.hpp>
 #include <qcomm/reducers/scatter_reduce.hpp>
 #include <qcomm/reducers/tree.hpp>

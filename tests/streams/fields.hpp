@@ -8,7 +8,7 @@
 #include <limits>
 #include <qcomm/core/random.hpp>
 #include <qcomm/core/shape.hpp>
-#include <qcomm/kernels/bounded/grid.hpp>
+#include <qcomm/detail/codecs/bounded/grid.hpp>
 #include <vector>
 
 namespace qcomm::test {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <cstddef>
-#include <qcomm/core/detail/text.hpp>
+#include <qcomm/detail/util/text.hpp>
 
 namespace qcomm::test {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <qcomm/kernels/isa.hpp>
+#include <qcomm/detail/exec/isa.hpp>
 #include <vector>
 
 namespace qcomm::test {

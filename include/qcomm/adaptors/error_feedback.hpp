@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstddef>
 #include <qcomm/core/compressor.hpp>
-#include <qcomm/kernels/add_scaled.hpp>
-#include <qcomm/kernels/norms.hpp>
+#include <qcomm/detail/codecs/tiles/norms.hpp>
+#include <qcomm/detail/exec/add_scaled.hpp>
 #include <span>
 #include <string>
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/core/compressor.hpp>
-#include <qcomm/kernels/rotation.hpp>
+#include <qcomm/detail/codecs/rotation/rotation.hpp>
 #include <span>
 #include <string>
 

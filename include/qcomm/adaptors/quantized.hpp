@@ -1,7 +1,7 @@
 #pragma once
 
 #include <qcomm/core/compressor.hpp>
-#include <qcomm/kernels/sparse/coded_values.hpp>
+#include <qcomm/detail/codecs/sparse/coded_values.hpp>
 #include <string>
 
 namespace qcomm {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <qcomm/collectives/detail/collective.hpp>
-#include <qcomm/collectives/detail/pairwise.hpp>
+#include <qcomm/detail/engine/collective.hpp>
+#include <qcomm/detail/engine/pairwise.hpp>
 #include <type_traits>
 #include <utility>
 

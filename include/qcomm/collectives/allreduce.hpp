@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <memory>
-#include <qcomm/collectives/detail/collective.hpp>
-#include <qcomm/collectives/detail/staged_task.hpp>
 #include <qcomm/collectives/request.hpp>
+#include <qcomm/detail/engine/collective.hpp>
+#include <qcomm/detail/engine/staged_task.hpp>
 #include <ranges>
 #include <utility>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <qcomm/collectives/allreduce.hpp>
-#include <qcomm/collectives/detail/chosen/parse.hpp>
+#include <qcomm/detail/registry/parse.hpp>
 #include <string_view>
 #include <utility>
 

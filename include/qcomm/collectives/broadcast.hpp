@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <qcomm/collectives/detail/collective.hpp>
+#include <qcomm/detail/engine/collective.hpp>
 #include <utility>
 
 namespace qcomm {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <memory>
 #include <qcomm/collectives/allreduce.hpp>
-#include <qcomm/collectives/detail/polled/collective.hpp>
-#include <qcomm/collectives/detail/polled/deadline_stage.hpp>
+#include <qcomm/detail/engine/polled/collective.hpp>
+#include <qcomm/detail/engine/polled/deadline_stage.hpp>
 #include <qcomm/reducers/deadline.hpp>
 #include <span>
 #include <utility>

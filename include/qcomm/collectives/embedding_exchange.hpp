@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <qcomm/collectives/detail/embedding/engine.hpp>
-#include <qcomm/collectives/detail/embedding/table_digest.hpp>
-#include <qcomm/collectives/detail/session.hpp>
 #include <qcomm/collectives/options.hpp>
 #include <qcomm/collectives/tables.hpp>
+#include <qcomm/detail/embedding/engine.hpp>
+#include <qcomm/detail/embedding/table_digest.hpp>
+#include <qcomm/detail/engine/session.hpp>
 #include <span>
 #include <string>
 #include <utility>

@@ -5,11 +5,11 @@
 #include <memory>
 #include <numeric>
 #include <qcomm/collectives/allreduce.hpp>
-#include <qcomm/collectives/detail/polled/push_sum.hpp>
-#include <qcomm/collectives/detail/polled/run_collective.hpp>
-#include <qcomm/collectives/detail/polled/shard_exchange.hpp>
 #include <qcomm/compressors/uncompressed.hpp>
-#include <qcomm/reducers/detail/graphs.hpp>
+#include <qcomm/detail/engine/polled/push_sum.hpp>
+#include <qcomm/detail/engine/polled/run_collective.hpp>
+#include <qcomm/detail/engine/polled/shard_exchange.hpp>
+#include <qcomm/detail/protocols/graphs.hpp>
 #include <utility>
 #include <vector>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <qcomm/collectives/detail/by_owner.hpp>
+#include <qcomm/detail/engine/by_owner.hpp>
 #include <utility>
 
 namespace qcomm {

@@ -2,7 +2,7 @@
 
 #include <exception>
 #include <memory>
-#include <qcomm/collectives/detail/worker.hpp>
+#include <qcomm/detail/engine/worker.hpp>
 #include <utility>
 
 namespace qcomm {

@@ -4,9 +4,9 @@
 #include <memory>
 #include <optional>
 #include <qcomm/collectives/allreduce.hpp>
-#include <qcomm/collectives/detail/polled/run_collective.hpp>
-#include <qcomm/collectives/detail/polled/shard_exchange.hpp>
-#include <qcomm/reducers/detail/stragglers/rounds.hpp>
+#include <qcomm/detail/engine/polled/run_collective.hpp>
+#include <qcomm/detail/engine/polled/shard_exchange.hpp>
+#include <qcomm/detail/protocols/stragglers/rounds.hpp>
 #include <span>
 #include <string>
 #include <utility>

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <qcomm/collectives/detail/embedding/slices.hpp>
+#include <qcomm/detail/embedding/slices.hpp>
 #include <span>
 #include <string>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <qcomm/kernels/formats/block.hpp>
-#include <qcomm/kernels/tile_codec.hpp>
+#include <qcomm/detail/codecs/tiles/formats/block.hpp>
+#include <qcomm/detail/codecs/tiles/tile_codec.hpp>
 #include <string>
 
 namespace qcomm {

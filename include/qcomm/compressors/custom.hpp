@@ -2,8 +2,8 @@
 
 #include <concepts>
 #include <cstdint>
-#include <qcomm/kernels/block_rule_codec.hpp>
-#include <qcomm/kernels/tile_codec.hpp>
+#include <qcomm/detail/codecs/tiles/block_rule_codec.hpp>
+#include <qcomm/detail/codecs/tiles/tile_codec.hpp>
 #include <string>
 #include <type_traits>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
+#include <qcomm/detail/util/text.hpp>
 
 namespace qcomm {
 

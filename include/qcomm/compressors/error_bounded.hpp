@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 #include <optional>
-#include <qcomm/compressors/detail/grids.hpp>
 #include <qcomm/compressors/effort.hpp>
-#include <qcomm/kernels/bounded/codec.hpp>
-#include <qcomm/kernels/bounded/survey.hpp>
+#include <qcomm/detail/codecs/bounded/codec.hpp>
+#include <qcomm/detail/codecs/bounded/grids.hpp>
+#include <qcomm/detail/codecs/bounded/survey.hpp>
 #include <span>
 #include <string>
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <qcomm/compressors/effort.hpp>
-#include <qcomm/kernels/rows/codec.hpp>
+#include <qcomm/detail/codecs/rows/codec.hpp>
 #include <string>
 
 namespace qcomm {

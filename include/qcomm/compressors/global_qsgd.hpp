@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <qcomm/kernels/formats/qsgd.hpp>
-#include <qcomm/kernels/norms.hpp>
-#include <qcomm/kernels/tile_codec.hpp>
+#include <qcomm/detail/codecs/tiles/formats/qsgd.hpp>
+#include <qcomm/detail/codecs/tiles/norms.hpp>
+#include <qcomm/detail/codecs/tiles/tile_codec.hpp>
 #include <span>
 #include <string>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <qcomm/kernels/formats/cast.hpp>
-#include <qcomm/kernels/tile_codec.hpp>
+#include <qcomm/detail/codecs/tiles/formats/cast.hpp>
+#include <qcomm/detail/codecs/tiles/tile_codec.hpp>
 #include <string>
 
 namespace qcomm {

@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/compressors/uncompressed.hpp>
-#include <qcomm/kernels/add_scaled.hpp>
-#include <qcomm/kernels/low_rank/basis.hpp>
-#include <qcomm/kernels/low_rank/products.hpp>
+#include <qcomm/detail/codecs/low_rank/basis.hpp>
+#include <qcomm/detail/codecs/low_rank/products.hpp>
+#include <qcomm/detail/exec/add_scaled.hpp>
 #include <span>
 #include <string>
 

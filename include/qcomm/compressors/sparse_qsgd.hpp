@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <qcomm/kernels/norms.hpp>
-#include <qcomm/kernels/sparse/dithered_levels.hpp>
+#include <qcomm/detail/codecs/sparse/dithered_levels.hpp>
+#include <qcomm/detail/codecs/tiles/norms.hpp>
 #include <span>
 #include <string>
 

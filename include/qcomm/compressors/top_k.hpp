@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstddef>
 #include <qcomm/compressors/uncompressed.hpp>
-#include <qcomm/kernels/sparse/coded_values.hpp>
-#include <qcomm/kernels/sparse/select.hpp>
+#include <qcomm/detail/codecs/sparse/coded_values.hpp>
+#include <qcomm/detail/codecs/sparse/select.hpp>
 #include <string>
 
 namespace qcomm {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <qcomm/core/detail/arithmetic.hpp>
+#include <qcomm/detail/util/arithmetic.hpp>
 
 namespace qcomm {
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
-#include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
+#include <qcomm/detail/util/text.hpp>
 #include <string>
 
 namespace qcomm {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstddef>
 #include <optional>
-#include <qcomm/core/detail/text.hpp>
+#include <qcomm/detail/util/text.hpp>
 #include <string>
 #include <vector>
 

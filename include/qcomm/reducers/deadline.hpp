@@ -3,8 +3,8 @@
 #include <chrono>
 #include <cmath>
 #include <optional>
-#include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
+#include <qcomm/detail/util/text.hpp>
 #include <string>
 
 namespace qcomm {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cmath>
-#include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
+#include <qcomm/detail/util/text.hpp>
 #include <string>
 
 namespace qcomm {

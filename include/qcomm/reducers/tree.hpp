@@ -2,8 +2,8 @@
 
 #include <bit>
 #include <cstddef>
-#include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/reducer.hpp>
+#include <qcomm/detail/util/text.hpp>
 #include <string>
 
 namespace qcomm {

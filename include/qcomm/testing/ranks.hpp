@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <exception>
 #include <mutex>
-#include <qcomm/core/detail/runtime.hpp>
+#include <qcomm/detail/util/runtime.hpp>
 #include <qcomm/transports/thread.hpp>
 #include <thread>
 #include <vector>

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <qcomm/core/detail/text.hpp>
+#include <qcomm/detail/util/text.hpp>
 #include <string>
 #include <string_view>
 #include <vector>

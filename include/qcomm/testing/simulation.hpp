@@ -6,8 +6,8 @@
 #include <exception>
 #include <functional>
 #include <memory>
-#include <qcomm/core/detail/runtime.hpp>
-#include <qcomm/core/detail/transport_checks.hpp>
+#include <qcomm/detail/util/runtime.hpp>
+#include <qcomm/detail/util/transport_checks.hpp>
 #include <qcomm/testing/detail/network.hpp>
 #include <string>
 #include <thread>

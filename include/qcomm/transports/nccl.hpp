@@ -1,6 +1,6 @@
 #pragma once
 
-#include <qcomm/core/detail/gpu_runtime.hpp>
+#include <qcomm/detail/exec/gpu_runtime.hpp>
 
 #ifndef QCOMM_GPU
 #error "qcomm/transports/nccl.hpp needs a Kokkos that was built with CUDA or HIP."

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <list>
-#include <qcomm/core/detail/arithmetic.hpp>
+#include <qcomm/detail/util/arithmetic.hpp>
 #include <random>
 #include <thread>
 

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
-#include <qcomm/core/detail/buffer.hpp>
-#include <qcomm/kernels/backend.hpp>
+#include <qcomm/detail/exec/backend.hpp>
+#include <qcomm/detail/util/buffer.hpp>
 #include <span>
 #include <string>
 #include <type_traits>

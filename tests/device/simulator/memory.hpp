@@ -8,7 +8,7 @@
 #include <functional>
 #include <memory>
 #include <new>
-#include <qcomm/core/detail/arithmetic.hpp>
+#include <qcomm/detail/util/arithmetic.hpp>
 
 namespace qcomm::test::simulator {
 

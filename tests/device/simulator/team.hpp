@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <qcomm/kernels/device_team.hpp>
+#include <qcomm/detail/exec/device_team.hpp>
 #include <stdexcept>
 
 namespace qcomm::test::simulator {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
-#include <qcomm/kernels/warp_lanes.hpp>
+#include <qcomm/detail/exec/warp_lanes.hpp>
 #include <random>
 #include <stdexcept>
 #include <vector>

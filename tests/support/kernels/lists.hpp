@@ -1,21 +1,21 @@
 #pragma once
 
-#include <qcomm/collectives/detail/payload.hpp>
 #include <qcomm/compressors/signs.hpp>
-#include <qcomm/kernels/blend.hpp>
-#include <qcomm/kernels/bounded/codec.hpp>
-#include <qcomm/kernels/bounded/survey.hpp>
-#include <qcomm/kernels/convert.hpp>
-#include <qcomm/kernels/formats/block.hpp>
-#include <qcomm/kernels/formats/qsgd.hpp>
-#include <qcomm/kernels/low_rank/products.hpp>
-#include <qcomm/kernels/norms.hpp>
-#include <qcomm/kernels/rotation.hpp>
-#include <qcomm/kernels/rows/ids.hpp>
-#include <qcomm/kernels/rows/row_coder.hpp>
-#include <qcomm/kernels/sparse/coded_values.hpp>
-#include <qcomm/kernels/sparse/dithered_levels.hpp>
-#include <qcomm/kernels/sparse/select.hpp>
+#include <qcomm/detail/codecs/bounded/codec.hpp>
+#include <qcomm/detail/codecs/bounded/survey.hpp>
+#include <qcomm/detail/codecs/low_rank/products.hpp>
+#include <qcomm/detail/codecs/rotation/rotation.hpp>
+#include <qcomm/detail/codecs/rows/ids.hpp>
+#include <qcomm/detail/codecs/rows/row_coder.hpp>
+#include <qcomm/detail/codecs/sparse/coded_values.hpp>
+#include <qcomm/detail/codecs/sparse/dithered_levels.hpp>
+#include <qcomm/detail/codecs/sparse/select.hpp>
+#include <qcomm/detail/codecs/tiles/convert.hpp>
+#include <qcomm/detail/codecs/tiles/formats/block.hpp>
+#include <qcomm/detail/codecs/tiles/formats/qsgd.hpp>
+#include <qcomm/detail/codecs/tiles/norms.hpp>
+#include <qcomm/detail/engine/payload.hpp>
+#include <qcomm/detail/exec/blend.hpp>
 
 #include "device/space.hpp"
 

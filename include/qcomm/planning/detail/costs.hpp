@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <optional>
-#include <qcomm/collectives/detail/chosen/parse.hpp>
+#include <qcomm/detail/registry/parse.hpp>
 #include <qcomm/planning/hardware.hpp>
 #include <string>
 #include <variant>

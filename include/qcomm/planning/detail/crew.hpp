@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
-#include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
 #include <qcomm/core/shape.hpp>
+#include <qcomm/detail/util/text.hpp>
 #include <span>
 #include <string>
 #include <vector>

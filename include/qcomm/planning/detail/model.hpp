@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <qcomm/collectives/detail/chosen/policies.hpp>
+#include <qcomm/detail/registry/policies.hpp>
 #include <qcomm/planning/hardware.hpp>
 #include <variant>
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <qcomm/collectives/any_allreduce.hpp>
-#include <qcomm/core/detail/clock.hpp>
+#include <qcomm/detail/util/clock.hpp>
 #include <qcomm/planning/detail/crew.hpp>
 #include <span>
 #include <string>

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <exception>
 #include <limits>
-#include <qcomm/core/detail/function_ref.hpp>
+#include <qcomm/detail/util/function_ref.hpp>
 #include <qcomm/planning/detail/assay.hpp>
 #include <qcomm/planning/detail/probe.hpp>
 #include <string>

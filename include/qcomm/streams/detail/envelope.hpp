@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/core/compressor.hpp>
-#include <qcomm/core/detail/arithmetic.hpp>
-#include <qcomm/kernels/checksum.hpp>
+#include <qcomm/detail/exec/checksum.hpp>
+#include <qcomm/detail/util/arithmetic.hpp>
 #include <qcomm/streams/stream_info.hpp>
 #include <span>
 #include <string_view>

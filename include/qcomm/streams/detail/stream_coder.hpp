@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <cstring>
-#include <qcomm/core/detail/runtime.hpp>
-#include <qcomm/kernels/arithmetic_probe.hpp>
-#include <qcomm/kernels/reach.hpp>
-#include <qcomm/kernels/scratch.hpp>
+#include <qcomm/detail/exec/arithmetic_probe.hpp>
+#include <qcomm/detail/exec/reach.hpp>
+#include <qcomm/detail/exec/scratch.hpp>
+#include <qcomm/detail/util/runtime.hpp>
 #include <qcomm/streams/detail/envelope.hpp>
 #include <qcomm/streams/detail/stream_stage.hpp>
 #include <span>

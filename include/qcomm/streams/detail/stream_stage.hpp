@@ -2,8 +2,8 @@
 
 #include <cstddef>
 #include <optional>
-#include <qcomm/core/detail/runtime.hpp>
-#include <qcomm/kernels/stage_base.hpp>
+#include <qcomm/detail/exec/stage_base.hpp>
+#include <qcomm/detail/util/runtime.hpp>
 #include <span>
 
 namespace qcomm::detail {

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <qcomm/core/detail/copy_bytes.hpp>
 #include <qcomm/core/port.hpp>
 #include <qcomm/core/random.hpp>
+#include <qcomm/detail/util/copy_bytes.hpp>
 #include <qcomm/testing/detail/virtual_time.hpp>
 #include <tuple>
 #include <utility>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <qcomm/kernels/isa.hpp>
+#include <qcomm/detail/exec/isa.hpp>
 #include <qcomm/testing/detail/rig.hpp>
 #include <string>
 #include <vector>

@@ -7,8 +7,8 @@
 #include <climits>
 #include <cstddef>
 #include <cstdint>
-#include <qcomm/core/detail/transport_checks.hpp>
 #include <qcomm/core/transport.hpp>
+#include <qcomm/detail/util/transport_checks.hpp>
 #include <span>
 #include <string_view>
 #include <thread>

@@ -7,10 +7,10 @@
 #include <cstddef>
 #include <list>
 #include <memory>
-#include <qcomm/core/detail/clock.hpp>
-#include <qcomm/core/detail/copy_bytes.hpp>
-#include <qcomm/core/detail/retire.hpp>
 #include <qcomm/core/port.hpp>
+#include <qcomm/detail/util/clock.hpp>
+#include <qcomm/detail/util/copy_bytes.hpp>
+#include <qcomm/detail/util/retire.hpp>
 #include <qcomm/transports/detail/mpi_channel.hpp>
 #include <thread>
 #include <utility>

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <qcomm/core/detail/runtime.hpp>
-#include <qcomm/core/detail/transport_checks.hpp>
 #include <qcomm/core/transport.hpp>
+#include <qcomm/detail/util/runtime.hpp>
+#include <qcomm/detail/util/transport_checks.hpp>
 #include <qcomm/transports/detail/nccl_versions.hpp>
 #include <span>
 #include <string>

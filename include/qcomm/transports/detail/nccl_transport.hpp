@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <qcomm/core/detail/gpu_runtime.hpp>
+#include <qcomm/detail/exec/gpu_runtime.hpp>
 #include <qcomm/transports/detail/nccl_channel.hpp>
 #include <span>
 #include <string>

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <deque>
 #include <mutex>
-#include <qcomm/core/detail/transport_checks.hpp>
 #include <qcomm/core/transport.hpp>
+#include <qcomm/detail/util/transport_checks.hpp>
 #include <span>
 #include <utility>
 #include <vector>

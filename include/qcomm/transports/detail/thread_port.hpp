@@ -7,9 +7,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <qcomm/core/detail/clock.hpp>
-#include <qcomm/core/detail/transport_checks.hpp>
 #include <qcomm/core/port.hpp>
+#include <qcomm/detail/util/clock.hpp>
+#include <qcomm/detail/util/transport_checks.hpp>
 #include <utility>
 #include <vector>
 

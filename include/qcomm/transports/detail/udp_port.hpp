@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <qcomm/core/detail/clock.hpp>
-#include <qcomm/core/detail/copy_bytes.hpp>
 #include <qcomm/core/port.hpp>
+#include <qcomm/detail/util/clock.hpp>
+#include <qcomm/detail/util/copy_bytes.hpp>
 #include <qcomm/transports/detail/udp_batches.hpp>
 #include <utility>
 #include <vector>

@@ -16,8 +16,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <qcomm/core/detail/text.hpp>
 #include <qcomm/core/error.hpp>
+#include <qcomm/detail/util/text.hpp>
 #include <span>
 #include <string>
 #include <system_error>

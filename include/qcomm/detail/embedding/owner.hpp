@@ -1,0 +1,210 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <qcomm/detail/embedding/history.hpp>
+#include <qcomm/detail/embedding/step.hpp>
+#include <span>
+
+namespace qcomm::detail {
+
+/// What a rank asks of a table's owner.
+struct Request {
+  RequestHeader header{};
+  RequestWords words{};
+};
+
+/// One batch, seen from this rank's own tables: it answers requests, and collects gradients.
+template <class T, class Space>
+class Owner {
+ public:
+  explicit Owner(const TableSet& tables) : tables_{&tables} {}
+
+  /// Lists the ids of each table, rank after rank, and counts them. `own` is by table.
+  void read_requests(Workbench<Space>& bench, const Step& step, const Parcels<RequestHeader>& in,
+                     std::span<const Request> own, History<Space>& history) {
+    const auto ranks = static_cast<std::size_t>(tables_->ranks());
+    const auto streams = bench.template list<WordStream>(in.headers.size());
+    served_ = bench.template list<Served>(tables_->size());
+    orders_ = bench.template list<Order>(ranks * tables_->own().size());
+    foreign_ = bench.template list<const Order*>(in.headers.size());
+    std::size_t next = 0;
+    Order* order = orders_.data();
+    for (int rank = 0; rank < tables_->ranks(); ++rank) {
+      for (const std::size_t t : tables_->own()) {
+        *order = {t, served_[t].rows, own[t]};
+        if (rank == tables_->rank()) {
+          served_[t].own_first = order->first;
+        } else {
+          order->request = expect(bench, step, t, in.headers[next], streams[next]);
+          foreign_[next++] = order;
+        }
+        served_[t].rows += order++->request.header.distinct;
+      }
+    }
+    if (!unpack_words(bench, streams, in.bytes)) throw damaged_message();
+    for (const std::size_t t : tables_->own()) {
+      if (tables_->has_ids(t)) served_[t].ids = bench.template take<std::uint64_t>(served_[t].rows);
+    }
+    bench.run(orders_.size(), [&](std::size_t i) {
+      const Order& o = orders_[i];
+      if (o.request.words.ids != 0) history.add_batch(o.table);
+      return ReadRequest{o.request.words, ids_of(o), history.sketch(o.table)};
+    });
+  }
+
+  Shipment<T, Space> answer(Workbench<Space>& bench, const Step& step,
+                            std::span<const Lookup<T, Space>> lookups,
+                            const History<Space>& history) {
+    check_totals(lookups);
+    if (step.hottest != 0) find_heats(bench, step, lookups, history);
+    const auto blocks = bench.template list<RowBlock<T>>(foreign_.size());
+    const auto labels = bench.template list<typename Shipment<T, Space>::Label>(blocks.size());
+    for (std::size_t b = 0; b < blocks.size(); ++b) {
+      const Order& o = *foreign_[b];
+      const Served& served = served_[o.table];
+      const bool has_ids = tables_->has_ids(o.table);
+      const T* const weights = lookups[o.table].weights.values.data();
+      blocks[b] = RowBlock<T>{
+          .rows = {weights + (has_ids ? 0 : extents(o).offset(o.first)), ids_of(o), extents(o)},
+          .heats = served.heats == nullptr ? nullptr : served.heats + o.first,
+          .may_repeat = !has_ids};
+      labels[b] = {o.table, {o.request.header.batch, extents(o).width}};
+    }
+    return {bench, step, blocks, labels};
+  }
+
+  /// The distinct rows that this rank asked of its own table.
+  [[nodiscard]] Rows<T> own_rows(std::size_t t, const T* weights) const {
+    const Served& served = served_[t];
+    const Extents extents{served.rows, tables_->width(t)};
+    if (tables_->has_ids(t)) return {weights, served.ids + served.own_first, extents};
+    return {weights + extents.offset(served.own_first), nullptr, extents};
+  }
+
+  /// Makes room for every rank's gradients of an own table, and returns that for this rank's.
+  T* expect_gradients(Workbench<Space>& bench, std::size_t t) {
+    const Extents all{served_[t].rows, tables_->width(t)};
+    served_[t].gradients = bench.template take<T>(all.size());
+    return served_[t].gradients + all.offset(served_[t].own_first);
+  }
+
+  /// Adds by id, in rank order. `results` is by table.
+  void collect(Workbench<Space>& bench, const Parcels<BlockHeader>& in,
+               std::span<RowGradients<T>> results) {
+    const auto targets = bench.template list<RowTarget<T>>(foreign_.size());
+    for (std::size_t b = 0; b < targets.size(); ++b) {
+      const Order& o = *foreign_[b];
+      targets[b] = {served_[o.table].gradients + extents(o).offset(o.first), extents(o)};
+    }
+    decode_blocks(bench, in, targets);
+
+    const auto own = tables_->own();
+    const auto runs = bench.template list<KeyRun>(own.size());
+    KeyRun run;
+    for (std::size_t k = 0; k < own.size(); ++k) {
+      const std::size_t t = own[k];
+      run = runs[k] = tables_->key_run(t, run, tables_->has_ids(t) ? served_[t].rows : 0);
+    }
+    auto* const keys = bench.template take<std::uint64_t>(run.first + run.count);
+    bench.run(own.size(), [&](std::size_t k) {
+      return ShiftIds{served_[own[k]].ids, keys + runs[k].first, static_cast<int>(runs[k].count),
+                      runs[k].base};
+    });
+    const auto groups = group_keys(bench, keys, runs);
+    bench.run(own.size(), [&](std::size_t k) {
+      auto* const ids = bench.template take<std::uint64_t>(groups[k].count);
+      results[own[k]].ids = {reinterpret_cast<const std::int64_t*>(ids), groups[k].count};
+      return ShiftIds{groups[k].keys, ids, static_cast<int>(groups[k].count), 0 - runs[k].base};
+    });
+    bench.run(own.size(), [&](std::size_t k) {
+      const std::size_t t = own[k];
+      const Rows<T> arrived{served_[t].gradients, nullptr, {served_[t].rows, tables_->width(t)}};
+      const std::size_t size = arrived.extents.offset(groups[k].count);
+      T* const sums = bench.template take<T>(size);
+      results[t].rows = tables_->has_ids(t) ? std::span<const T>{sums, size}
+                                            : std::span{arrived.matrix, arrived.extents.size()};
+      return AddRows<T>{arrived, groups[k].order, groups[k].starts, sums, groups[k].count};
+    });
+  }
+
+ private:
+  /// The rows that all ranks asked of one table, side by side.
+  struct Served {
+    std::size_t rows = 0;
+    std::size_t own_first = 0;
+    std::uint64_t* ids = nullptr;
+    std::uint8_t* heats = nullptr;
+    T* gradients = nullptr;
+  };
+
+  /// One rank's share of those.
+  struct Order {
+    std::size_t table = 0;
+    std::size_t first = 0;
+    Request request{};
+  };
+
+  [[nodiscard]] Extents extents(const Order& o) const {
+    return {o.request.header.distinct, tables_->width(o.table)};
+  }
+
+  [[nodiscard]] std::uint64_t* ids_of(const Order& o) const {
+    return tables_->has_ids(o.table) ? served_[o.table].ids + o.first : nullptr;
+  }
+
+  Request expect(Workbench<Space>& bench, const Step& step, std::size_t t,
+                 const RequestHeader& header, WordStream& stream) const {
+    Request request{header, request_for(*tables_, t, header.distinct, step)};
+    stream = take_words(bench, request.words.count());
+    stream.bytes = header.bytes;
+    request.words.words = stream.words;
+    return request;
+  }
+
+  void check_totals(std::span<const Lookup<T, Space>> lookups) const {
+    std::size_t total = 0;
+    for (const std::size_t t : tables_->own()) {
+      tables_->check_count(t, total += served_[t].rows);
+      const std::size_t given =
+          lookups[t].weights.values.size() / static_cast<std::size_t>(tables_->width(t));
+      if (!tables_->has_ids(t) && given != served_[t].rows) {
+        throw tables_->fault(t, "the ranks' outputs have ", served_[t].rows,
+                             " rows in all, but its weights have ", given);
+      }
+    }
+  }
+
+  void find_heats(Workbench<Space>& bench, const Step& step,
+                  std::span<const Lookup<T, Space>> lookups, const History<Space>& history) {
+    const auto bad_rows = bench.template shared<std::uint64_t>(tables_->size());
+    bench.run(tables_->own().size(), [&](std::size_t k) {
+      const std::size_t t = tables_->own()[k];
+      const std::span<const T> given = lookups[t].frequencies.values;
+      if (given.empty() && !tables_->has_ids(t)) return FindHeats<T>{};
+      Served& served = served_[t];
+      served.heats = bench.template take<std::uint8_t>(served.rows);
+      return FindHeats<T>{.ids = served.ids,
+                          .count = static_cast<int>(served.rows),
+                          .given = given.empty() ? nullptr : given.data(),
+                          .sketch = history.sketch(t),
+                          .batches = history.batches(t),
+                          .hottest = step.hottest,
+                          .heats = served.heats,
+                          .bad_row = bad_rows.device + t};
+    });
+    bench.fetch(bad_rows);
+    for (const std::size_t t : tables_->own()) {
+      if (bad_rows.host[t] == 0) continue;
+      throw tables_->fault(t, "the frequency of row ", bad_rows.host[t] - 1,
+                           " is negative or NaN; use 0 or more");
+    }
+  }
+
+  const TableSet* tables_;
+  std::span<Served> served_;  // By table.
+  std::span<Order> orders_;
+  std::span<const Order*> foreign_;  // Those of other ranks, in the order of their parcels.
+};
+
+}  // namespace qcomm::detail
