@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "codecs/workbench.hpp"
+#include "codecs/codec_timer.hpp"
 #include "support/arguments.hpp"
 #include "support/compressor_names.hpp"
 #include "support/report.hpp"
@@ -73,7 +73,7 @@ std::array<double, 3> compare_with_copy(const CodecFigures& got, double size) {
           2 * both_forms / got.merge / copy_rate};
 }
 
-void print_table(const Workbench<Space>& workbench, std::size_t bytes,
+void print_table(const CodecTimer<Space>& timer, std::size_t bytes,
                  const std::vector<NamedCompressor>& compressors, const std::string& figures_file) {
   Report report(Backend::describe() + ", concurrency " + std::to_string(Space().concurrency()) +
                     ", " + size_name(bytes),
@@ -91,7 +91,7 @@ void print_table(const Workbench<Space>& workbench, std::size_t bytes,
   const auto size = static_cast<double>(bytes);
   for (const NamedCompressor& named : compressors) {
     const CodecFigures got = std::visit(
-        [&](const auto& compressor) { return workbench.measure(compressor); }, named.compressor);
+        [&](const auto& compressor) { return timer.measure(compressor); }, named.compressor);
     const auto [encode, decode, merge] = compare_with_copy(got, size);
     report.add(named.name, {size / got.copy, size / got.encode, size / got.decode, size / got.merge,
                             encode, decode, merge, size / got.encoded_bytes, got.error});
@@ -112,10 +112,10 @@ void run(const Arguments& arguments) {
   const std::set<Isa> isas = parse_isas(arguments.list("--isa", "best"));
   const double seconds = parse_positive(arguments.get("--seconds", "0.25"));
   for (const std::size_t bytes : parse_sizes(arguments.list("--sizes", "64MiB"))) {
-    const Workbench<Space> workbench(bytes / sizeof(float), seconds);
+    const CodecTimer<Space> timer(bytes / sizeof(float), seconds);
     for (const Isa isa : isas) {
       qcomm::detail::active_isa() = isa;
-      print_table(workbench, bytes, compressors, arguments.get("--figures", ""));
+      print_table(timer, bytes, compressors, arguments.get("--figures", ""));
     }
   }
 }

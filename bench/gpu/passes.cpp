@@ -18,14 +18,14 @@ void measure_passes(const GpuSettings& settings) {
   const Values<float> work{"bench::work", input.size()};
   const Values<unsigned char> summary{"bench::summary", qcomm::max_summary_bytes};
   const std::span<const float> values = span_of(work);
-  detail::Workbench<Space> bench{space};
+  detail::Launcher<Space> launcher{space};
 
   const auto restore = [&] { Kokkos::deep_copy(space, work, input); };
   const double copy = median_seconds(settings.seconds, restore);
   const auto add = [&](const std::string& name, const auto& pass) {
     if (!settings.wants(name)) return;
     const auto prepare = [&] {
-      bench.reset();
+      launcher.reset();
       restore();
     };
     const double seconds = median_seconds(settings.seconds, prepare, pass);
@@ -40,10 +40,10 @@ void measure_passes(const GpuSettings& settings) {
   add("max-norm", summarize(qcomm::GlobalQsgd{}));
   add("l2-norm", summarize(qcomm::GlobalQsgd{.norm = qcomm::Norm::l2}));
   add("rotation", [&] {
-    detail::Rotation<float, Space>{bench, 1024, qcomm::Random{0}}.apply(span_of(work), false);
+    detail::Rotation<float, Space>{launcher, 1024, qcomm::Random{0}}.apply(span_of(work), false);
   });
   add("selection", [&] {
-    detail::keep_largest(bench, span_of(work), static_cast<float*>(nullptr), work.size() / 100);
+    detail::keep_largest(launcher, span_of(work), static_cast<float*>(nullptr), work.size() / 100);
   });
 
   // What an owner does among eight ranks: it adds seven messages, encodes and decodes the sum.

@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "codecs/workbench.hpp"
+#include "codecs/codec_timer.hpp"
 #include "custom/linear8.hpp"
 #include "stacks/parts.hpp"
 #include "support/report.hpp"
@@ -28,14 +28,14 @@ struct Samples {
 };
 
 void compare(std::size_t bytes, const std::string& key, const StackSettings& settings) {
-  const Workbench<Kokkos::DefaultExecutionSpace> workbench(bytes / sizeof(float), 0.05);
+  const CodecTimer<Kokkos::DefaultExecutionSpace> timer(bytes / sizeof(float), 0.05);
   std::array<Samples, 3> rows{{{"block8"}, {"block8-nearest"}, {"custom"}}};
   auto& [built_in, nearest, own] = rows;
   for (int round = 0; round < 5; ++round) {
-    built_in.add(workbench.measure(qcomm::BlockQuantizer{.bits = 8}));
+    built_in.add(timer.measure(qcomm::BlockQuantizer{.bits = 8}));
     nearest.add(
-        workbench.measure(qcomm::BlockQuantizer{.bits = 8, .rounding = qcomm::Rounding::nearest}));
-    own.add(workbench.measure(qcomm::Custom{custom::Linear8{}}));
+        timer.measure(qcomm::BlockQuantizer{.bits = 8, .rounding = qcomm::Rounding::nearest}));
+    own.add(timer.measure(qcomm::Custom{custom::Linear8{}}));
   }
 
   Report report("The example's rule beside the built-in codec, " + size_name(bytes),

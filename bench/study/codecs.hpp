@@ -4,7 +4,7 @@
 #include <qcomm/qcomm.hpp>
 #include <string>
 
-#include "codecs/workbench.hpp"
+#include "codecs/codec_timer.hpp"
 #include "study/inputs.hpp"
 #include "study/rows.hpp"
 
@@ -14,7 +14,7 @@ template <class Space>
 class CodecStudy {
  public:
   CodecStudy(Rows& rows, std::size_t bytes)
-      : rows_{&rows}, bytes_{bytes}, workbench_{bytes / sizeof(float), 0.2} {
+      : rows_{&rows}, bytes_{bytes}, timer_{bytes / sizeof(float), 0.2} {
     Kokkos::deep_copy(view_, view_of(input_));
   }
 
@@ -43,7 +43,7 @@ class CodecStudy {
 
   template <class C>
   void speed(const std::string& name, const C& compressor) {
-    const CodecFigures got = workbench_.measure(compressor);
+    const CodecFigures got = timer_.measure(compressor);
     const auto size = static_cast<double>(bytes_);
     for (const auto& [operation, seconds] :
          {std::pair{"encode", got.encode}, std::pair{"decode", got.decode}}) {
@@ -71,7 +71,7 @@ class CodecStudy {
 
   Rows* rows_;
   std::size_t bytes_;
-  Workbench<Space> workbench_;
+  CodecTimer<Space> timer_;
   std::vector<float> input_ = portable_input(0, std::size_t{1} << 18);
   Kokkos::View<float*, Space> view_ = Kokkos::View<float*, Space>("bench::input", input_.size());
 };

@@ -30,9 +30,9 @@ class Planner {
     std::size_t message_bytes = 0;
     if constexpr (requires { transport_.message_bytes(true); })
       message_bytes = transport_.message_bytes(is_device);
-    detail::RealCrew<T, Space> crew{transport_, space};
+    detail::TransportGroup<T, Space> group{transport_, space};
     detail::RealTrials<float, T, Space> trials{transport_, space};
-    hardware_ = detail::Probe{crew, trials, is_device}.run(
+    hardware_ = detail::Probe{group, trials, is_device}.run(
         message_bytes != 0 ? message_bytes : detail::Backend<Space>::message_bytes);
   }
 
@@ -64,9 +64,9 @@ class Planner {
   template <class Sample>
   [[nodiscard]] Choice assess(std::string_view stack, const Sample& sample,
                               const PlanOptions& options = {}) const {
-    return with_assay(
+    return with_evaluator(
         sample, options, [&] { return detail::text("an assessment of \"", stack, "\""); },
-        [&](auto& assay) { return assay.assess(std::string{stack}); });
+        [&](auto& evaluator) { return evaluator.assess(std::string{stack}); });
   }
 
   /// Collective. The objective is a `Fastest`, a `LeastError` or a `Loosest`. The sample is a
@@ -75,11 +75,11 @@ class Planner {
   template <class Sample, class Objective>
   [[nodiscard]] Choice choose(const Sample& sample, const Objective& objective,
                               const PlanOptions& options = {}) const {
-    return with_assay(
+    return with_evaluator(
         sample, options, [&] { return detail::describe(objective); },
-        [&](auto& assay) {
-          return transport_.size() == 1 ? assay.assess("none")
-                                        : detail::Search{assay, is_probed_}.find(objective);
+        [&](auto& evaluator) {
+          return transport_.size() == 1 ? evaluator.assess("none")
+                                        : detail::Search{evaluator, is_probed_}.find(objective);
         });
   }
 
@@ -94,13 +94,13 @@ class Planner {
   }
 
   template <class Sample, class Describe, class Work>
-  Choice with_assay(const Sample& sample, PlanOptions options, const Describe& describe,
-                    const Work& work) const {
+  Choice with_evaluator(const Sample& sample, PlanOptions options, const Describe& describe,
+                        const Work& work) const {
     static_assert(detail::InputBuffer<const Sample>,
                   "A sample is a vector, span or Kokkos::View of float or double.");
     using Value = detail::ValueOf<const Sample>;
     const Space space = own_space();
-    detail::RealCrew<T, Space> crew{transport_, space};
+    detail::TransportGroup<T, Space> group{transport_, space};
     std::string request;
     std::string fault;
     std::vector<Value> values;
@@ -110,15 +110,15 @@ class Planner {
     } catch (const InvalidArgument& error) {
       fault = error.what();
     }
-    crew.refuse(fault);
-    crew.require_same(detail::text(request, " for ", options.count, " values, from a sample of ",
-                                   values.size(), " ", detail::type_name<Value>(), " values"));
-    crew.require_same(detail::describe(hardware_));
+    group.refuse(fault);
+    group.require_same(detail::text(request, " for ", options.count, " values, from a sample of ",
+                                    values.size(), " ", detail::type_name<Value>(), " values"));
+    group.require_same(detail::describe(hardware_));
     detail::RealTrials<Value, T, Space> trials{transport_, space};
-    detail::Assay<Value> assay{crew, trials, hardware_, std::move(values), options};
-    Choice choice = work(assay);
+    detail::Evaluator<Value> evaluator{group, trials, hardware_, std::move(values), options};
+    Choice choice = work(evaluator);
     choice.prediction.is_probed = is_probed_;
-    const std::string remark = crew.ranks == 1 ? "; one rank sends nothing" : choice.reason;
+    const std::string remark = group.ranks == 1 ? "; one rank sends nothing" : choice.reason;
     choice.reason =
         detail::text(request, ": on the sample, error ", detail::brief(choice.error), " and ratio ",
                      detail::brief(choice.ratio), "; ", choice.prediction.describe(), remark);

@@ -45,7 +45,7 @@ std::vector<T> reduce_every_way(ErrorBounded bounded, Step<T> step,
                        R::reduce_scatter(step, odd_split(ranks, step.inputs[0].size()),
                                          turn % 2 == 0 ? Placing::apart : Placing::in_place)};
     for (Round<T>& round : rounds) {
-      for (Turn<T>& own : round) own.request.options.shape = shapes[turn % shapes.size()];
+      for (WorkItem<T>& own : round) own.request.options.shape = shapes[turn % shapes.size()];
     }
     const Setup setup{{bounded, reducer}, {.ranks = ranks}, &target};
     CAPTURE(setup.describe(), step.operation == Operation::mean);

@@ -19,7 +19,7 @@ using R = Rounds<float>;
 template <class T>
 Buffers<T> originals(const Round<T>& round) {
   Buffers<T> all;
-  for (const Turn<T>& turn : round) all.push_back(turn.original);
+  for (const WorkItem<T>& turn : round) all.push_back(turn.original);
   return all;
 }
 

@@ -21,7 +21,7 @@ void check_refused(const Round<float>& good, const Change& change,
                    const std::vector<std::string>& words) {
   Round<float> bad = good;
   change(bad[1].request);
-  for (Turn<float>& turn : bad) turn.expects_refusal = true;
+  for (WorkItem<float>& turn : bad) turn.expects_refusal = true;
   const Stack stack{ErrorBounded{.relative = 1e-3}, Ring{}};
   const auto expected = R::joined(R::play({stack, {.ranks = 3}}, {good})[0]);
   for (const Target* target : {&host_target(), &targets().back()}) {

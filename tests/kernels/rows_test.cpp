@@ -70,10 +70,10 @@ TEST_CASE("Both forms of grouping list equal keys in order") {
     base += std::uint64_t{1} << bits;
   }
   const Host space;
-  detail::Workbench bench{space};
+  detail::Launcher launcher{space};
   std::vector<std::uint64_t> used_up = keys;
-  const auto by_teams = detail::group_by_teams(bench, used_up.data(), runs);
-  const auto by_library = detail::group_by_library<StandardSort>(bench, keys.data(), runs);
+  const auto by_teams = detail::group_by_teams(launcher, used_up.data(), runs);
+  const auto by_library = detail::group_by_library<StandardSort>(launcher, keys.data(), runs);
   for (std::size_t r = 0; r < runs.size(); ++r) {
     const auto own = std::span{keys}.subspan(runs[r].first, runs[r].count);
     CHECK(groups_are_right(by_teams[r], own));

@@ -76,7 +76,7 @@ TEST_CASE("The other collectives give the same bits as over threads") {
   const MpiTransport transport{MPI_COMM_WORLD, {.timeout = patience, .message_bytes = 8192}};
   const auto rounds = one_of_each(size_of(), 3001);
   const auto own = static_cast<std::size_t>(rank_in());
-  Turn<float> bad = rounds.back()[own];
+  WorkItem<float> bad = rounds.back()[own];
   bad.expects_refusal = true;
   if (own == 0) bad.request.counts = {-1};
   for (const Stack& stack : with_all_reducers(typical_compressors())) {

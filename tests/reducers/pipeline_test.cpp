@@ -104,11 +104,11 @@ TEST_CASE("The pipeline runs on a host transport that moves nothing until it is 
 
 TEST_CASE("A user's transport needs only the required members, and is lent memory safely") {
   const int ranks = GENERATE(1, 2, 5);
-  Mailboxes mail;
+  Mailboxes channel;
   check_sums(ranks, {0, 1, 300001}, [&](const AnyReducer& reducer, const ThreadTransport& threads) {
-    return Allreduce{Uncompressed{}, reducer, MailboxTransport{mail, threads.rank(), ranks}};
+    return Allreduce{Uncompressed{}, reducer, MailboxTransport{channel, threads.rank(), ranks}};
   });
-  CHECK(mail.unread() == 0);
+  CHECK(channel.unread() == 0);
 }
 
 TEST_CASE("A reducer whose parents are not one tree is refused at construction") {

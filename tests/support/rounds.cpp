@@ -57,7 +57,7 @@ template <class T>
 Round<T> Rounds<T>::allreduce(const Step<T>& step) {
   Round<T> round;
   for (const std::vector<T>& input : step.inputs) {
-    Turn<T>& turn = round.emplace_back();
+    WorkItem<T>& turn = round.emplace_back();
     turn.request = Request{.operation = step.operation, .output = append(turn.memory, input)};
   }
   return round;
@@ -71,7 +71,7 @@ Round<T> Rounds<T>::reduce_scatter(const Step<T>& step, const std::vector<int>& 
   for (const std::vector<T>& values : step.inputs) {
     const std::size_t count = counts.empty() ? values.size() / step.inputs.size()
                                              : static_cast<std::size_t>(counts[round.size()]);
-    Turn<T>& turn = round.emplace_back();
+    WorkItem<T>& turn = round.emplace_back();
     const Region input = append(turn.memory, values);
     const Region output =
         placing == Placing::apart ? append(turn.memory, count) : Region{input.first + start, count};
@@ -88,7 +88,7 @@ Round<T> Rounds<T>::all_gather(const Buffers<T>& inputs, Placing placing) {
   Round<T> round;
   std::size_t start = 0;
   for (const std::vector<T>& values : inputs) {
-    Turn<T>& turn = round.emplace_back();
+    WorkItem<T>& turn = round.emplace_back();
     turn.original = concatenated(inputs);
     const Region output = append(turn.memory, turn.original.size());
     const Region input = placing == Placing::apart ? append(turn.memory, values.size())
@@ -105,7 +105,7 @@ Round<T> Rounds<T>::broadcast(const std::vector<T>& values, int ranks, int root)
   const std::vector<T> stale(values.size(), std::numeric_limits<T>::quiet_NaN());
   Round<T> round;
   for (int rank = 0; rank < ranks; ++rank) {
-    Turn<T>& turn = round.emplace_back();
+    WorkItem<T>& turn = round.emplace_back();
     turn.original = values;
     const Region buffer = append(turn.memory, rank == root ? values : stale);
     turn.request = Request{.kind = Kind::broadcast, .output = buffer, .root = root};
@@ -122,7 +122,7 @@ Round<T> Rounds<T>::all_to_all(const std::vector<Buffers<T>>& parts) {
   for (std::size_t rank = 0; rank < parts.size(); ++rank) {
     Buffers<T> arriving;
     for (const Buffers<T>& sent : parts) arriving.push_back(sent[rank]);
-    Turn<T>& turn = round.emplace_back();
+    WorkItem<T>& turn = round.emplace_back();
     turn.original = concatenated(arriving);
     turn.request = Request{.kind = Kind::all_to_all,
                            .input = append(turn.memory, concatenated(parts[rank])),
@@ -135,7 +135,7 @@ Round<T> Rounds<T>::all_to_all(const std::vector<Buffers<T>>& parts) {
 }
 
 template <class T>
-Played<T> Rounds<T>::play(AnyCollectives& collectives, const Turn<T>& turn) {
+Played<T> Rounds<T>::play(AnyCollectives& collectives, const WorkItem<T>& turn) {
   Played<T> played;
   std::vector<T> memory = turn.memory;
   std::vector<T> expected = turn.memory;

@@ -13,7 +13,7 @@ namespace qcomm::test {
 
 /// One rank's share in a call.
 template <class T>
-struct Turn {
+struct WorkItem {
   Request request{};
   std::vector<T> memory{};    ///< Its buffers, between guards.
   std::vector<T> original{};  ///< If values only move, what a lossless call delivers.
@@ -22,7 +22,7 @@ struct Turn {
 
 /// By rank.
 template <class T>
-using Round = std::vector<Turn<T>>;
+using Round = std::vector<WorkItem<T>>;
 
 template <class T>
 struct Played {
@@ -48,7 +48,7 @@ struct Rounds {
   static Round<T> all_to_all(const std::vector<Buffers<T>>& parts);
 
   /// Throws `std::logic_error` if anything but the output is written, or in a refusal anything.
-  static Played<T> play(AnyCollectives& collectives, const Turn<T>& turn);
+  static Played<T> play(AnyCollectives& collectives, const WorkItem<T>& turn);
   /// Plays the rounds in order on the same collectives. The result is by round, then by rank.
   static std::vector<std::vector<Played<T>>> play(const Setup& setup,
                                                   const std::vector<Round<T>>& rounds);

@@ -221,15 +221,15 @@ TEST_CASE("ThreadTransport passes the kit, with its optional members") {
 }
 
 TEST_CASE("A transport needs no optional member to pass the kit") {
-  Mailboxes mail;
+  Mailboxes channel;
   const auto reports = reports_of(2, [&](ThreadTransport& threads) {
-    MailboxTransport transport{mail, threads.rank(), 2};
+    MailboxTransport transport{channel, threads.rank(), 2};
     return check_transport(transport);
   });
   CHECK(failures_in(reports).empty());
   CHECK(reports[0].ran("two batches"));
   CHECK_FALSE(reports[0].ran("wait_while"));
-  CHECK(mail.unread() == 0);
+  CHECK(channel.unread() == 0);
 }
 
 TEST_CASE("A broken transport fails the check for its fault") {

@@ -53,7 +53,8 @@ class Mailboxes {
 /// holds its caller to the contract: memory in flight belongs to the transport.
 class MailboxTransport {
  public:
-  MailboxTransport(Mailboxes& mail, int rank, int size) : mail_{&mail}, rank_{rank}, size_{size} {}
+  MailboxTransport(Mailboxes& channel, int rank, int size)
+      : channel_{&channel}, rank_{rank}, size_{size} {}
   MailboxTransport(MailboxTransport&&) = default;
 
   [[nodiscard]] int rank() const { return rank_; }
@@ -68,7 +69,7 @@ class MailboxTransport {
       batch.lend(receive.bytes);
     }
     for (const Send& send : sends) {
-      mail_->put(rank_, send.peer, send.bytes);
+      channel_->put(rank_, send.peer, send.bytes);
       batch.lend(send.bytes);
     }
   }
@@ -81,7 +82,7 @@ class MailboxTransport {
       }
     }
     for (const Receive& receive : batch.receives) {
-      const std::vector<std::byte> bytes = mail_->take(receive.peer, rank_);
+      const std::vector<std::byte> bytes = channel_->take(receive.peer, rank_);
       if (bytes.size() != receive.bytes.size()) throw TransportError("the two sizes differ");
       std::copy(bytes.begin(), bytes.end(), receive.bytes.begin());
     }
@@ -98,7 +99,7 @@ class MailboxTransport {
     }
   };
 
-  Mailboxes* mail_;
+  Mailboxes* channel_;
   int rank_;
   int size_;
   std::deque<Batch> batches_;

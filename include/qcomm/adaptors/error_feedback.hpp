@@ -62,7 +62,7 @@ struct ErrorFeedback {
     if (!are_below(stage.outputs(), stage.limit()) || !are_below(stage.errors(), HUGE_VAL)) return;
     next = residual.data();
     for (const std::span<T> part : stage.errors()) {
-      stage.workbench().copy(next, part.data(), part.size());
+      stage.launcher().copy(next, part.data(), part.size());
       next += part.size();
     }
   }

@@ -57,7 +57,7 @@ struct Hadamard {
     // The label keeps the signs apart from the draws of a compressor with the same seed.
     const Random random = Random{seed}.fork(stage.call().number).fork(-1);
     const detail::Rotation<T, std::remove_cvref_t<decltype(stage.space())>> rotation{
-        stage.workbench(), block, random};
+        stage.launcher(), block, random};
     stage.run_between(
         block, [&](std::span<T> values) { rotation.apply(values, false); }, compressor,
         [&](std::span<T> values) { rotation.apply(values, true); });

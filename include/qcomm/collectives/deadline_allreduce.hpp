@@ -123,13 +123,13 @@ class Allreduce<C, Deadline, T, Instance> : public detail::PolledCollective<C, T
     in_round(call.signature, call.fault, [&] {
       detail::SlotState* const slot =
           detail::keeps_state(compressor) ? &this->slot_of(call) : nullptr;
-      const detail::StageBase<Value, Space> base{call.work->bench, facts, facts.shape,
+      const detail::StageBase<Value, Space> base{call.work->launcher, facts, facts.shape,
                                                  call.staging->limit()};
       detail::DeadlineStage<Value, Space> stage{base, *state_, call.values(), slot, is_repair};
       stage.run(compressor);
       outcome = stage.outcome();
       detail::Backend<Space>::fence(call.work->space);
-      call.work->bench.reset();
+      call.work->launcher.reset();
     });
     return outcome;
   }

@@ -35,7 +35,7 @@ class EmbeddingExchange {
             detail::text(forward.describe(), " | ", backward.describe(), " | EmbeddingExchange")},
         tables_{std::make_unique<detail::TableSet>(std::move(tables), transport.rank(),
                                                    transport.size())},
-        courier_{*tables_},
+        byte_exchange_{*tables_},
         session_{std::move(transport), std::move(instance)},
         table_stats_(tables_->size()),
         traffic_(tables_->size()) {
@@ -131,22 +131,22 @@ class EmbeddingExchange {
     const detail::Step step = begin_step(forward_, steps_, false);
     typename detail::Engine<Value, Space>::Batch* batch = nullptr;
     detail::Parcels<detail::RequestHeader> requests;
-    const detail::Ballot ballot = on_every_rank<Space>(link, signature, [&] {
+    const detail::Proposal proposal = on_every_rank<Space>(link, signature, [&] {
       batch = &engine<Value>(work).begin_forward(options.slot);
       requests = batch->requester.ask(batch->forward, step, lookups, work);
       return detail::MeanBound{};
     });
     auto& history = engine<Value>(work).history();
-    auto& bench = batch->forward;
-    deliver(bench, link, ballot, Way::to_owners, requests, [&](const auto& arrived) {
-      batch->owner.read_requests(bench, step, arrived, batch->requester.requests(), history);
+    auto& launcher = batch->forward;
+    deliver(launcher, link, proposal, Way::to_owners, requests, [&](const auto& arrived) {
+      batch->owner.read_requests(launcher, step, arrived, batch->requester.requests(), history);
     });
     ship<Value, Space>(
         link, signature, Way::from_owners,
-        [&] { return batch->owner.answer(bench, step, lookups, history); },
+        [&] { return batch->owner.answer(launcher, step, lookups, history); },
         [&](const auto& arrived) {
-          batch->requester.receive(bench, arrived, lookups, batch->owner);
-          if ((steps_ + 1) % forward_.half_life == 0) history.halve(bench);
+          batch->requester.receive(launcher, arrived, lookups, batch->owner);
+          if ((steps_ + 1) % forward_.half_life == 0) history.halve(launcher);
         });
     batch->is_complete = true;
     ++steps_;
@@ -263,22 +263,22 @@ class EmbeddingExchange {
   /// Does some work that sends nothing, and returns a `MeanBound`. What it throws on any rank is
   /// thrown on all.
   template <class Space, class Work>
-  detail::Ballot on_every_rank(detail::Link& link, const detail::Signature& signature,
-                               const Work& work) {
+  detail::Proposal on_every_rank(detail::Link& link, const detail::Signature& signature,
+                                 const Work& work) {
     session_.communicate([&] { link.complete(); });
     std::string fault;
-    detail::Ballot ballot;
+    detail::Proposal proposal;
     try {
       const detail::Stopwatch stopwatch{session_.stats().codec_seconds};
-      ballot = detail::TableDigest::ballot_for(*tables_, work());
+      proposal = detail::TableDigest::proposal_for(*tables_, work());
     } catch (const std::exception& error) {
       fault = detail::text(signature.action, ": ", error.what());
       session_.communicate([&] { link.complete(); });
     }
-    ballot.message_bytes = session_.template message_bytes<Space>(courier_.most_slots());
-    ballot = session_.agree(link, signature, fault, ballot, detail::TableDigest::merge);
-    detail::require_same_tables(session_, link, *tables_, ballot);
-    return ballot;
+    proposal.message_bytes = session_.template message_bytes<Space>(byte_exchange_.most_slots());
+    proposal = session_.agree(link, signature, fault, proposal, detail::TableDigest::merge);
+    detail::require_same_tables(session_, link, *tables_, proposal);
+    return proposal;
   }
 
   /// Sends the `Shipment` that `make` returns, and gives what arrives to `use`.
@@ -286,23 +286,24 @@ class EmbeddingExchange {
   void ship(detail::Link& link, const detail::Signature& signature, Way way, const Make& make,
             const Use& use) {
     detail::Shipment<Value, Space> shipment;
-    const detail::Ballot ballot =
+    const detail::Proposal proposal =
         on_every_rank<Space>(link, signature, [&] { return (shipment = make()).mean_bound(); });
     detail::Parcels<detail::BlockHeader> parcels;
     session_.communicate([&] {
       const detail::Stopwatch stopwatch{session_.stats().codec_seconds};
       parcels =
-          shipment.encode(detail::read_summary<detail::TableDigest>(ballot).bound, link.size());
+          shipment.encode(detail::read_summary<detail::TableDigest>(proposal).bound, link.size());
     });
-    deliver(shipment.bench(), link, ballot, way, parcels, use);
+    deliver(shipment.launcher(), link, proposal, way, parcels, use);
   }
 
   template <class Space, class Header, class Use>
-  void deliver(detail::Workbench<Space>& bench, detail::Link& link, const detail::Ballot& ballot,
-               Way way, const detail::Parcels<Header>& parcels, const Use& use) {
+  void deliver(detail::Launcher<Space>& launcher, detail::Link& link,
+               const detail::Proposal& proposal, Way way, const detail::Parcels<Header>& parcels,
+               const Use& use) {
     session_.communicate([&] {
-      const detail::Parcels<Header> arrived = courier_.deliver(
-          bench, {&link, &session_.memory().pipeline, ballot.message_bytes}, way, parcels);
+      const detail::Parcels<Header> arrived = byte_exchange_.deliver(
+          launcher, {&link, &session_.memory().pipeline, proposal.message_bytes}, way, parcels);
       {
         const detail::Stopwatch stopwatch{session_.stats().codec_seconds};
         use(arrived);
@@ -315,7 +316,7 @@ class EmbeddingExchange {
   FrequencyAware backward_;
   detail::StackName stack_;
   std::unique_ptr<detail::TableSet> tables_;  // Others know it by its address.
-  detail::Courier courier_;
+  detail::ByteExchange byte_exchange_;
   detail::Session<T, Instance> session_;
   detail::KokkosOwned<detail::AnyEngine> engine_;
   std::vector<detail::Bytes> loaded_;  // The history, while there is no engine.

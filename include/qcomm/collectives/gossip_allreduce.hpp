@@ -121,9 +121,9 @@ class Allreduce<C, Gossip, T, Instance> : public detail::RunCollective<C, T, Ins
   }
 
   void poll() {
-    this->mail().poll();
-    state_->read_notes(this->mail());
-    state_->keep_in_touch(this->mail());
+    this->channel().poll();
+    state_->read_notes(this->channel());
+    state_->keep_in_touch(this->channel());
   }
 
   /// Leaves the estimate in the call's values.
@@ -132,8 +132,8 @@ class Allreduce<C, Gossip, T, Instance> : public detail::RunCollective<C, T, Ins
     auto coder = this->coder_for(call);
     constexpr bool is_lossless =
         std::is_same_v<decltype(coder), detail::StackCoder<Uncompressed, Value, Space>>;
-    detail::PushSum<Value, Space> push_sum{*state_,         this->mail(),  *call.work, coder,
-                                           this->message(), call.values(), is_lossless};
+    detail::PushSum<Value, Space> push_sum{*state_,         this->channel(), *call.work, coder,
+                                           this->message(), call.values(),   is_lossless};
     work(push_sum);
     push_sum.write_estimate();
   }
@@ -142,12 +142,12 @@ class Allreduce<C, Gossip, T, Instance> : public detail::RunCollective<C, T, Ins
     this->home();
     if (!state_) return;
     this->in_run([&] {
-      this->mail().tell_all(detail::Subject::flush, 0);
-      this->mail().settle();
-      state_->read_notes(this->mail());
+      this->channel().tell_all(detail::Subject::flush, 0);
+      this->channel().settle();
+      state_->read_notes(this->channel());
       for (auto& edge : state_->edges) {
         edge.has_flushed = false;
-        edge.since = this->mail().now();
+        edge.since = this->channel().now();
       }
     });
   }
@@ -161,12 +161,13 @@ class Allreduce<C, Gossip, T, Instance> : public detail::RunCollective<C, T, Ins
     const double share = (state_ ? state_->weight : 1) / this->ranks();
     const detail::Roster roster{this->core().number, all, all, all, share};
     const Uncompressed plain;
-    detail::StackCoder<Uncompressed, Value, Space> coder{plain, call.work->bench, this->own_stats(),
-                                                         this->ranks()};
-    detail::ShardExchange<Value, Space> exchange{this->mail(), *call.work, coder, this->message()};
+    detail::StackCoder<Uncompressed, Value, Space> coder{plain, call.work->launcher,
+                                                         this->own_stats(), this->ranks()};
+    detail::ShardExchange<Value, Space> exchange{this->channel(), *call.work, coder,
+                                                 this->message()};
     exchange.reduce(roster, call.values(), 1);
     exchange.read(roster, call.values());
-    this->mail().settle();
+    this->channel().settle();
   }
 
   std::vector<int> neighbours_;

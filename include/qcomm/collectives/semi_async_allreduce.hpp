@@ -176,7 +176,7 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
     }
     this->check_slot(call);
     if (!this->enter(call)) return;
-    if (!rounds_) rounds_ = std::make_unique<detail::Rounds>(settings_, this->mail());
+    if (!rounds_) rounds_ = std::make_unique<detail::Rounds>(settings_, this->channel());
     rounds_->begin(this->core().number, batches, call.values().size_bytes());
     divides_ = divides;
   }
@@ -198,7 +198,7 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
     const StandardEnvironment environment;
     if (this->ranks() == 1) {
       if (values.data() != call.values().data())
-        call.work->bench.copy(call.values().data(), values.data(), values.size());
+        call.work->launcher.copy(call.values().data(), values.data(), values.size());
     } else if (joined) {
       const detail::Roster& roster = rounds_->roster(*joined);
       std::span<Value> residual;
@@ -206,8 +206,8 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
         residual = this->slot_of(call).template array<Value>(0, call.work->space, values.size());
       }
       auto coder = this->coder_for(call);
-      detail::ShardExchange<Value, Space>{this->mail(), *call.work, coder, this->message()}.reduce(
-          roster, values, divides_ ? roster.total_weight : 1, residual);
+      detail::ShardExchange<Value, Space>{this->channel(), *call.work, coder, this->message()}
+          .reduce(roster, values, divides_ ? roster.total_weight : 1, residual);
       rounds_->adjourn();
     }
     return deliver(call, false);
@@ -219,7 +219,7 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
     const detail::Roster& roster = rounds_->roster(rounds_->consumed());
     if (this->ranks() != 1) {
       auto coder = this->coder_for(call);
-      detail::ShardExchange<Value, Space>{this->mail(), *call.work, coder, this->message()}.read(
+      detail::ShardExchange<Value, Space>{this->channel(), *call.work, coder, this->message()}.read(
           roster, call.values());
     }
     call.staging->scatter();
@@ -237,7 +237,7 @@ class Allreduce<C, SemiAsync, T, Instance> : public detail::RunCollective<C, T, 
     this->in_run([&] {
       if (was_running) rounds_->flush(meanwhile);
       meanwhile();
-      this->mail().settle();  // Where the others hear it if that has thrown.
+      this->channel().settle();  // Where the others hear it if that has thrown.
     });
     if (!was_running) return;
     this->core().number = rounds_->decided();

@@ -45,7 +45,7 @@ struct LowRank {
         matrix.rows * matrix.columns / static_cast<std::size_t>(rank)) {
       stage.run(Uncompressed{});
     } else {
-      factorize(stage, stage.workbench(), matrix, values.subspan(matrix.rows * matrix.columns));
+      factorize(stage, stage.launcher(), matrix, values.subspan(matrix.rows * matrix.columns));
     }
   }
 
@@ -61,7 +61,7 @@ struct LowRank {
 
   /// The matrix becomes p times the transpose of q.
   template <class Stage, class Space, class T>
-  void factorize(Stage& stage, detail::Workbench<Space>& bench, detail::Matrix<T> matrix,
+  void factorize(Stage& stage, detail::Launcher<Space>& launcher, detail::Matrix<T> matrix,
                  std::span<T> rest) const {
     const auto vectors = static_cast<std::size_t>(rank);
     const auto padded = detail::round_up<std::size_t>(vectors, detail::thin_width);
@@ -70,20 +70,20 @@ struct LowRank {
       detail::Backend<Space>::clear(stage.space(), memory, count * sizeof(T));
       return memory;
     };
-    const detail::ThinProducts<T, Space> products{bench, matrix, padded};
+    const detail::ThinProducts<T, Space> products{launcher, matrix, padded};
     const std::span<T> last_q = stage.state(vectors * matrix.columns);
     T* const q = zeros(padded * matrix.columns);
-    detail::Basis start{bench, last_q.data(), vectors, matrix.columns};
+    detail::Basis start{launcher, last_q.data(), vectors, matrix.columns};
     start.randomize_zero_vectors(Random{seed}.fork(stage.call().number));
     start.orthonormalize_into(q);
 
     T* const first_round = stage.template scratch<T>(rest.size() + padded * matrix.rows).data();
     T* const p = first_round + rest.size();
-    bench.copy(first_round, rest.data(), rest.size());
+    launcher.copy(first_round, rest.data(), rest.size());
     products.times(q, p);
     stage.allreduce(Uncompressed{}, std::span{first_round, p + vectors * matrix.rows});
-    bench.copy(rest.data(), first_round, rest.size());
-    detail::Basis{bench, p, vectors, matrix.rows}.orthonormalize_into(p);
+    launcher.copy(rest.data(), first_round, rest.size());
+    detail::Basis{launcher, p, vectors, matrix.rows}.orthonormalize_into(p);
 
     products.transpose_times(p, q);
     if (!stage.errors().empty()) {
@@ -94,8 +94,8 @@ struct LowRank {
     }
     stage.allreduce(Uncompressed{}, std::span{q, last_q.size()});
     products.outer(p, q, matrix.values, 1, true);
-    if (detail::Basis{bench, q, vectors, matrix.columns}.is_finite()) {
-      bench.copy(last_q.data(), q, last_q.size());
+    if (detail::Basis{launcher, q, vectors, matrix.columns}.is_finite()) {
+      launcher.copy(last_q.data(), q, last_q.size());
     }
   }
 };

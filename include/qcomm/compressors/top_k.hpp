@@ -35,7 +35,7 @@ struct TopK {
     for (std::size_t p = 0; p < stage.inputs().size(); ++p) {
       const auto part = stage.inputs()[p];
       const double wanted = std::round(fraction * static_cast<double>(part.size()));
-      detail::keep_largest(stage.workbench(), part,
+      detail::keep_largest(stage.launcher(), part,
                            stage.errors().empty() ? nullptr : stage.errors()[p].data(),
                            static_cast<std::size_t>(std::max(wanted, 1.0)));
     }

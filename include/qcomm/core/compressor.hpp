@@ -144,7 +144,7 @@ concept CodecCompressor = SummarizingCompressor<C, T> || requires(const C& compr
 ///   included. Empty until someone calls `track_errors()`. A step that loses something adds it.
 /// - `limit()`: the magnitude from which a result is not finite in the caller's buffer.
 /// - `scratch<X>(count)`: uninitialized memory that lasts for the call.
-/// - `workbench()`: the same memory, with qcomm's own launches. Unlike the others, it may change.
+/// - `launcher()`: the same memory, with qcomm's own launches. Unlike the others, it may change.
 /// - `state(count)`: the slot's next array of `Value`, at first zero. It needs `keeps_state()`.
 /// - `allreduce(compressor, values)`: a further round, with the call's operation. It needs
 ///   `static constexpr bool needs_allreduce = true`.

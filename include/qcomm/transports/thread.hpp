@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
-#include <qcomm/transports/detail/switchboard.hpp>
+#include <qcomm/transports/detail/message_matcher.hpp>
 #include <qcomm/transports/detail/thread_port.hpp>
 #include <span>
 #include <string>
@@ -28,11 +28,11 @@ class ThreadTransport {
       throw InvalidArgument(detail::text("ThreadTransport: ranks is ", ranks, "; use 1 or more"));
     }
     detail::check_timeout("ThreadTransport", options.timeout);
-    const auto board = std::make_shared<detail::Switchboard>(ranks);
+    const auto matcher = std::make_shared<detail::MessageMatcher>(ranks);
     const auto office = std::make_shared<detail::PostOffice>(ranks);
     std::vector<ThreadTransport> members;
     members.reserve(static_cast<std::size_t>(ranks));
-    for (int rank = 0; rank < ranks; ++rank) members.push_back({board, office, rank, options});
+    for (int rank = 0; rank < ranks; ++rank) members.push_back({matcher, office, rank, options});
     return members;
   }
 
@@ -42,7 +42,7 @@ class ThreadTransport {
   ~ThreadTransport() = default;
 
   [[nodiscard]] int rank() const { return member_->rank; }
-  [[nodiscard]] int size() const { return member_->board->size(); }
+  [[nodiscard]] int size() const { return member_->matcher->size(); }
 
   [[nodiscard]] std::string describe() const {
     return detail::text("ThreadTransport(ranks=", size(), ")");
@@ -52,23 +52,23 @@ class ThreadTransport {
     return options_.message_bytes;
   }
 
-  [[nodiscard]] std::span<const int> hosts() const { return member_->board->hosts(); }
+  [[nodiscard]] std::span<const int> hosts() const { return member_->matcher->hosts(); }
   [[nodiscard]] bool allows_any_thread() const { return true; }
   [[nodiscard]] bool receives_up_to() const { return true; }
 
   void post(std::span<const Send> sends, std::span<const Receive> receives) {
     for (const Send& send : sends) detail::check_peer("ThreadTransport", send.peer, size());
     for (const Receive& from : receives) detail::check_peer("ThreadTransport", from.peer, size());
-    member_->board->post(rank(), sends, receives);
+    member_->matcher->post(rank(), sends, receives);
   }
 
-  void wait() { member_->board->wait(rank(), options_.timeout, nullptr); }
+  void wait() { member_->matcher->wait(rank(), options_.timeout, nullptr); }
 
   bool wait_while(const detail::Patience& patience) {
-    return member_->board->wait(rank(), options_.timeout, &patience);
+    return member_->matcher->wait(rank(), options_.timeout, &patience);
   }
 
-  void abandon() { member_->board->leave(rank()); }
+  void abandon() { member_->matcher->leave(rank()); }
 
   std::unique_ptr<Port> open_port(Stats& /*stats*/, bool /*may_lose*/) {
     return std::make_unique<detail::ThreadPort>(office_->open(rank()), rank(), options_.timeout);
@@ -76,20 +76,20 @@ class ThreadTransport {
 
  private:
   struct Member {
-    Member(std::shared_ptr<detail::Switchboard> shared, int own_rank)
-        : board{std::move(shared)}, rank{own_rank} {}
+    Member(std::shared_ptr<detail::MessageMatcher> shared, int own_rank)
+        : matcher{std::move(shared)}, rank{own_rank} {}
     Member(const Member&) = delete;
     Member& operator=(const Member&) = delete;
-    ~Member() { board->leave(rank); }
+    ~Member() { matcher->leave(rank); }
 
-    std::shared_ptr<detail::Switchboard> board;
+    std::shared_ptr<detail::MessageMatcher> matcher;
     int rank;
   };
 
-  ThreadTransport(std::shared_ptr<detail::Switchboard> board,
+  ThreadTransport(std::shared_ptr<detail::MessageMatcher> matcher,
                   std::shared_ptr<detail::PostOffice> office, int rank,
                   const ThreadOptions& options)
-      : member_{std::make_shared<Member>(std::move(board), rank)},
+      : member_{std::make_shared<Member>(std::move(matcher), rank)},
         office_{std::move(office)},
         options_{options} {}
 

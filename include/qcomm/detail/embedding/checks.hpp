@@ -82,7 +82,7 @@ class ArgumentCheck {
 
 /// What a call writes must not overlap anything else that it writes, or any weights.
 template <class T, class Space>
-void check_overlaps(Workbench<Space>& bench, const TableSet& tables,
+void check_overlaps(Launcher<Space>& launcher, const TableSet& tables,
                     std::span<const Lookup<T, Space>> lookups) {
   struct Extent {
     std::uintptr_t first = 0;
@@ -90,7 +90,7 @@ void check_overlaps(Workbench<Space>& bench, const TableSet& tables,
     std::size_t table = 0;
     bool is_written = false;
   };
-  const auto ranges = bench.template list<Extent>(3 * lookups.size());
+  const auto ranges = launcher.template list<Extent>(3 * lookups.size());
   std::size_t count = 0;
   const auto add = [&](std::span<const T> values, std::size_t t, bool is_written) {
     const auto first = reinterpret_cast<std::uintptr_t>(values.data());

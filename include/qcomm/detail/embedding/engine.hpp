@@ -36,8 +36,8 @@ class Engine final : public AnyEngine {
           owner{tables},
           results(tables.size()) {}
 
-    Workbench<Space> forward;
-    Workbench<Space> backward;
+    Launcher<Space> forward;
+    Launcher<Space> backward;
     Requester<T, Space> requester;
     Owner<T, Space> owner;
     std::vector<RowGradients<T>> results;

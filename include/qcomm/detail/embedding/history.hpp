@@ -67,8 +67,8 @@ class History {
     Backend<Space>::fence(space);
   }
 
-  void halve(Workbench<Space>& bench) {
-    bench.run(sketches_.size(), [&](std::size_t t) { return HalveCounts{sketches_[t]}; });
+  void halve(Launcher<Space>& launcher) {
+    launcher.run(sketches_.size(), [&](std::size_t t) { return HalveCounts{sketches_[t]}; });
     for (double& batches : batches_) batches /= 2;
   }
 

@@ -21,13 +21,13 @@ class Owner {
   explicit Owner(const TableSet& tables) : tables_{&tables} {}
 
   /// Lists the ids of each table, rank after rank, and counts them. `own` is by table.
-  void read_requests(Workbench<Space>& bench, const Step& step, const Parcels<RequestHeader>& in,
+  void read_requests(Launcher<Space>& launcher, const Step& step, const Parcels<RequestHeader>& in,
                      std::span<const Request> own, History<Space>& history) {
     const auto ranks = static_cast<std::size_t>(tables_->ranks());
-    const auto streams = bench.template list<WordStream>(in.headers.size());
-    served_ = bench.template list<Served>(tables_->size());
-    orders_ = bench.template list<Order>(ranks * tables_->own().size());
-    foreign_ = bench.template list<const Order*>(in.headers.size());
+    const auto streams = launcher.template list<WordStream>(in.headers.size());
+    served_ = launcher.template list<Served>(tables_->size());
+    orders_ = launcher.template list<Order>(ranks * tables_->own().size());
+    foreign_ = launcher.template list<const Order*>(in.headers.size());
     std::size_t next = 0;
     Order* order = orders_.data();
     for (int rank = 0; rank < tables_->ranks(); ++rank) {
@@ -36,30 +36,31 @@ class Owner {
         if (rank == tables_->rank()) {
           served_[t].own_first = order->first;
         } else {
-          order->request = expect(bench, step, t, in.headers[next], streams[next]);
+          order->request = expect(launcher, step, t, in.headers[next], streams[next]);
           foreign_[next++] = order;
         }
         served_[t].rows += order++->request.header.distinct;
       }
     }
-    if (!unpack_words(bench, streams, in.bytes)) throw damaged_message();
+    if (!unpack_words(launcher, streams, in.bytes)) throw damaged_message();
     for (const std::size_t t : tables_->own()) {
-      if (tables_->has_ids(t)) served_[t].ids = bench.template take<std::uint64_t>(served_[t].rows);
+      if (tables_->has_ids(t))
+        served_[t].ids = launcher.template take<std::uint64_t>(served_[t].rows);
     }
-    bench.run(orders_.size(), [&](std::size_t i) {
+    launcher.run(orders_.size(), [&](std::size_t i) {
       const Order& o = orders_[i];
       if (o.request.words.ids != 0) history.add_batch(o.table);
       return ReadRequest{o.request.words, ids_of(o), history.sketch(o.table)};
     });
   }
 
-  Shipment<T, Space> answer(Workbench<Space>& bench, const Step& step,
+  Shipment<T, Space> answer(Launcher<Space>& launcher, const Step& step,
                             std::span<const Lookup<T, Space>> lookups,
                             const History<Space>& history) {
     check_totals(lookups);
-    if (step.hottest != 0) find_heats(bench, step, lookups, history);
-    const auto blocks = bench.template list<RowBlock<T>>(foreign_.size());
-    const auto labels = bench.template list<typename Shipment<T, Space>::Label>(blocks.size());
+    if (step.hottest != 0) find_heats(launcher, step, lookups, history);
+    const auto blocks = launcher.template list<RowBlock<T>>(foreign_.size());
+    const auto labels = launcher.template list<typename Shipment<T, Space>::Label>(blocks.size());
     for (std::size_t b = 0; b < blocks.size(); ++b) {
       const Order& o = *foreign_[b];
       const Served& served = served_[o.table];
@@ -71,7 +72,7 @@ class Owner {
           .may_repeat = !has_ids};
       labels[b] = {o.table, {o.request.header.batch, extents(o).width}};
     }
-    return {bench, step, blocks, labels};
+    return {launcher, step, blocks, labels};
   }
 
   /// The distinct rows that this rank asked of its own table.
@@ -83,45 +84,45 @@ class Owner {
   }
 
   /// Makes room for every rank's gradients of an own table, and returns that for this rank's.
-  T* expect_gradients(Workbench<Space>& bench, std::size_t t) {
+  T* expect_gradients(Launcher<Space>& launcher, std::size_t t) {
     const Extents all{served_[t].rows, tables_->width(t)};
-    served_[t].gradients = bench.template take<T>(all.size());
+    served_[t].gradients = launcher.template take<T>(all.size());
     return served_[t].gradients + all.offset(served_[t].own_first);
   }
 
   /// Adds by id, in rank order. `results` is by table.
-  void collect(Workbench<Space>& bench, const Parcels<BlockHeader>& in,
+  void collect(Launcher<Space>& launcher, const Parcels<BlockHeader>& in,
                std::span<RowGradients<T>> results) {
-    const auto targets = bench.template list<RowTarget<T>>(foreign_.size());
+    const auto targets = launcher.template list<RowTarget<T>>(foreign_.size());
     for (std::size_t b = 0; b < targets.size(); ++b) {
       const Order& o = *foreign_[b];
       targets[b] = {served_[o.table].gradients + extents(o).offset(o.first), extents(o)};
     }
-    decode_blocks(bench, in, targets);
+    decode_blocks(launcher, in, targets);
 
     const auto own = tables_->own();
-    const auto runs = bench.template list<KeyRun>(own.size());
+    const auto runs = launcher.template list<KeyRun>(own.size());
     KeyRun run;
     for (std::size_t k = 0; k < own.size(); ++k) {
       const std::size_t t = own[k];
       run = runs[k] = tables_->key_run(t, run, tables_->has_ids(t) ? served_[t].rows : 0);
     }
-    auto* const keys = bench.template take<std::uint64_t>(run.first + run.count);
-    bench.run(own.size(), [&](std::size_t k) {
+    auto* const keys = launcher.template take<std::uint64_t>(run.first + run.count);
+    launcher.run(own.size(), [&](std::size_t k) {
       return ShiftIds{served_[own[k]].ids, keys + runs[k].first, static_cast<int>(runs[k].count),
                       runs[k].base};
     });
-    const auto groups = group_keys(bench, keys, runs);
-    bench.run(own.size(), [&](std::size_t k) {
-      auto* const ids = bench.template take<std::uint64_t>(groups[k].count);
+    const auto groups = group_keys(launcher, keys, runs);
+    launcher.run(own.size(), [&](std::size_t k) {
+      auto* const ids = launcher.template take<std::uint64_t>(groups[k].count);
       results[own[k]].ids = {reinterpret_cast<const std::int64_t*>(ids), groups[k].count};
       return ShiftIds{groups[k].keys, ids, static_cast<int>(groups[k].count), 0 - runs[k].base};
     });
-    bench.run(own.size(), [&](std::size_t k) {
+    launcher.run(own.size(), [&](std::size_t k) {
       const std::size_t t = own[k];
       const Rows<T> arrived{served_[t].gradients, nullptr, {served_[t].rows, tables_->width(t)}};
       const std::size_t size = arrived.extents.offset(groups[k].count);
-      T* const sums = bench.template take<T>(size);
+      T* const sums = launcher.template take<T>(size);
       results[t].rows = tables_->has_ids(t) ? std::span<const T>{sums, size}
                                             : std::span{arrived.matrix, arrived.extents.size()};
       return AddRows<T>{arrived, groups[k].order, groups[k].starts, sums, groups[k].count};
@@ -153,10 +154,10 @@ class Owner {
     return tables_->has_ids(o.table) ? served_[o.table].ids + o.first : nullptr;
   }
 
-  Request expect(Workbench<Space>& bench, const Step& step, std::size_t t,
+  Request expect(Launcher<Space>& launcher, const Step& step, std::size_t t,
                  const RequestHeader& header, WordStream& stream) const {
     Request request{header, request_for(*tables_, t, header.distinct, step)};
-    stream = take_words(bench, request.words.count());
+    stream = take_words(launcher, request.words.count());
     stream.bytes = header.bytes;
     request.words.words = stream.words;
     return request;
@@ -175,15 +176,15 @@ class Owner {
     }
   }
 
-  void find_heats(Workbench<Space>& bench, const Step& step,
+  void find_heats(Launcher<Space>& launcher, const Step& step,
                   std::span<const Lookup<T, Space>> lookups, const History<Space>& history) {
-    const auto bad_rows = bench.template shared<std::uint64_t>(tables_->size());
-    bench.run(tables_->own().size(), [&](std::size_t k) {
+    const auto bad_rows = launcher.template shared<std::uint64_t>(tables_->size());
+    launcher.run(tables_->own().size(), [&](std::size_t k) {
       const std::size_t t = tables_->own()[k];
       const std::span<const T> given = lookups[t].frequencies.values;
       if (given.empty() && !tables_->has_ids(t)) return FindHeats<T>{};
       Served& served = served_[t];
-      served.heats = bench.template take<std::uint8_t>(served.rows);
+      served.heats = launcher.template take<std::uint8_t>(served.rows);
       return FindHeats<T>{.ids = served.ids,
                           .count = static_cast<int>(served.rows),
                           .given = given.empty() ? nullptr : given.data(),
@@ -193,7 +194,7 @@ class Owner {
                           .heats = served.heats,
                           .bad_row = bad_rows.device + t};
     });
-    bench.fetch(bad_rows);
+    launcher.fetch(bad_rows);
     for (const std::size_t t : tables_->own()) {
       if (bad_rows.host[t] == 0) continue;
       throw tables_->fault(t, "the frequency of row ", bad_rows.host[t] - 1,

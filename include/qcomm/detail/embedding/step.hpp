@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/codecs/rows/row_coder.hpp>
-#include <qcomm/detail/embedding/courier.hpp>
+#include <qcomm/detail/embedding/byte_exchange.hpp>
 #include <span>
 
 // What the two sides of a table share: the ranks that use its rows, and its owner.
@@ -36,9 +36,9 @@ inline RequestWords request_for(const TableSet& tables, std::size_t t, std::uint
 inline TransportError damaged_message() { return TransportError{"a message arrived damaged"}; }
 
 template <class T, class Space>
-void decode_blocks(Workbench<Space>& bench, const Parcels<BlockHeader>& parcels,
+void decode_blocks(Launcher<Space>& launcher, const Parcels<BlockHeader>& parcels,
                    std::span<RowTarget<T>> targets) {
-  if (!decode_rows<T>(bench, parcels.headers, parcels.bytes, targets)) throw damaged_message();
+  if (!decode_rows<T>(launcher, parcels.headers, parcels.bytes, targets)) throw damaged_message();
 }
 
 /// Blocks on their way out. Their bounds are settled with the other ranks before they are encoded.
@@ -51,21 +51,22 @@ class Shipment {
   };
 
   Shipment() = default;
-  Shipment(Workbench<Space>& bench, const Step& step, std::span<RowBlock<T>> blocks,
+  Shipment(Launcher<Space>& launcher, const Step& step, std::span<RowBlock<T>> blocks,
            std::span<const Label> labels)
-      : bench_{&bench},
-        encoder_{bench, step.precision, blocks},
+      : launcher_{&launcher},
+        encoder_{launcher, step.precision, blocks},
         labels_{labels},
         traffic_{step.traffic} {}
 
-  [[nodiscard]] Workbench<Space>& bench() const { return *bench_; }
+  [[nodiscard]] Launcher<Space>& launcher() const { return *launcher_; }
   [[nodiscard]] MeanBound mean_bound() const { return encoder_.mean_bound(); }
 
   Parcels<BlockHeader> encode(const MeanBound& of_all_ranks, int ranks) {
     encoder_.tighten_to(of_all_ranks, static_cast<std::size_t>(ranks) - 1);
     Parcels<BlockHeader> parcels;
-    parcels.headers = encoder_.encode(
-        [&](std::size_t total) { return parcels.bytes = bench_->template take<std::byte>(total); });
+    parcels.headers = encoder_.encode([&](std::size_t total) {
+      return parcels.bytes = launcher_->template take<std::byte>(total);
+    });
     for (std::size_t b = 0; b < labels_.size(); ++b) count(labels_[b], parcels.headers[b]);
     return parcels;
   }
@@ -80,7 +81,7 @@ class Shipment {
     if (header.distinct != 0) traffic.bound = std::max(traffic.bound, header.bound);
   }
 
-  Workbench<Space>* bench_ = nullptr;
+  Launcher<Space>* launcher_ = nullptr;
   RowEncoder<T, Space> encoder_;
   std::span<const Label> labels_;
   std::span<TableStats::Traffic> traffic_;

@@ -9,7 +9,7 @@
 
 namespace qcomm::detail {
 
-/// What an exchange adds to the ballot: whether all ranks have the same tables, and their bounds.
+/// What an exchange adds to the proposal: whether all ranks have the same tables, and their bounds.
 struct TableDigest {
   using Summary = TableDigest;
 
@@ -18,15 +18,15 @@ struct TableDigest {
   std::uint32_t differs = 0;
   MeanBound bound{};
 
-  static Ballot ballot_for(const TableSet& tables, const MeanBound& bound) {
-    Ballot ballot;
+  static Proposal proposal_for(const TableSet& tables, const MeanBound& bound) {
+    Proposal proposal;
     write_summary(
         TableDigest{tables.fingerprint(), static_cast<std::uint32_t>(tables.size()), 0, bound},
-        ballot);
-    return ballot;
+        proposal);
+    return proposal;
   }
 
-  static void merge(Ballot& into, const Ballot& from) {
+  static void merge(Proposal& into, const Proposal& from) {
     auto a = read_summary<TableDigest>(into);
     const auto b = read_summary<TableDigest>(from);
     a.differs |= b.differs | (a.fingerprint != b.fingerprint ? 1 : 0);
@@ -39,13 +39,13 @@ struct TableDigest {
 /// If the ranks' tables differ, compares them one by one, so that the error names the first.
 template <class Session>
 void require_same_tables(Session& session, Link& link, const TableSet& tables,
-                         const Ballot& merged) {
+                         const Proposal& merged) {
   const auto digest = read_summary<TableDigest>(merged);
   if (digest.differs == 0) return;
   for (std::size_t t = 0; t < digest.tables; ++t) {
     const StackName table{tables.describe(t)};
     session.agree(link, {.stack = &table, .action = "an exchange"}, {}, {},
-                  [](Ballot&, const Ballot&) {});
+                  [](Proposal&, const Proposal&) {});
   }
   throw Mismatch("ranks must have the same tables");
 }

@@ -15,7 +15,7 @@ namespace qcomm::detail {
 
 /// What each rank brings to a call, and once merged, what all ranks go by. Its size depends on no
 /// policy, so that ranks with different stacks can still tell each other so.
-struct Ballot {
+struct Proposal {
   std::uint64_t fingerprint = 0;
   std::uint64_t imbalance = 0;      ///< Adds up to 0 if all that is sent is expected.
   std::uint32_t message_bytes = 0;  ///< The least wins.
@@ -28,19 +28,19 @@ struct Ballot {
 /// The check that opens every call.
 class Agreement {
  public:
-  /// Returns the merged ballot. If the signatures differ, or a rank has a `fault` with its
+  /// Returns the merged proposal. If the signatures differ, or a rank has a `fault` with its
   /// arguments, it carries an objection on every rank.
   template <class MergeSummaries>
-  Ballot reach(Link& link, const Signature& signature, const std::string& fault, Ballot own,
-               const MergeSummaries& merge_summaries) {
+  Proposal reach(Link& link, const Signature& signature, const std::string& fault, Proposal own,
+                 const MergeSummaries& merge_summaries) {
     own.fingerprint = signature.fingerprint();
     own.objection = fault.empty() ? 0 : 1;
     return merge(link, own, merge_summaries);
   }
 
   template <class MergeSummaries>
-  Ballot merge(Link& link, const Ballot& own, const MergeSummaries& merge_summaries) {
-    return ballots_.run(link, own, [&](Ballot& a, const Ballot& b) {
+  Proposal merge(Link& link, const Proposal& own, const MergeSummaries& merge_summaries) {
+    return proposals_.run(link, own, [&](Proposal& a, const Proposal& b) {
       if (a.objection != 0 || b.objection != 0 || a.fingerprint != b.fingerprint) {
         a.objection = 1;
         return;
@@ -54,7 +54,7 @@ class Agreement {
   }
 
   /// After an objection, the error that every rank should throw. The words travel only now that
-  /// they are needed, which keeps the ballot small.
+  /// they are needed, which keeps the proposal small.
   std::exception_ptr explain(Link& link, const Signature& signature, const std::string& fault) {
     Report own;
     own.first = {signature.fingerprint(), link.rank(), fault.empty() ? 0 : 1, {}};
@@ -95,7 +95,7 @@ class Agreement {
     Statement other;
   };
 
-  Fold<Ballot> ballots_;
+  Fold<Proposal> proposals_;
   std::unique_ptr<Fold<Report>> reports_;
 };
 

@@ -57,23 +57,24 @@ class Core {
     }
     // Whatever goes wrong on this rank alone is told to the others, or they would wait for it.
     std::string fault;
-    Ballot ballot;
+    Proposal proposal;
     try {
       prepare(job);
-      ballot = bid(job, executor);
+      proposal = bid(job, executor);
     } catch (const std::exception& error) {
       fault = text(job.signature.action, ": ", error.what());
     }
-    ballot = session.agree(
-        link, job.signature, fault, ballot,
-        [&](Ballot& into, const Ballot& from) { merge_summaries<Value>(compressor, into, from); });
-    if (ballot.imbalance != 0) explain_imbalance(link, job.signature, job.pairs);
+    proposal = session.agree(link, job.signature, fault, proposal,
+                             [&](Proposal& into, const Proposal& from) {
+                               merge_summaries<Value>(compressor, into, from);
+                             });
+    if (proposal.imbalance != 0) explain_imbalance(link, job.signature, job.pairs);
     Outcome outcome{.contributors = job.contributors != 0 ? job.contributors : ranks()};
     session.communicate([&] {
       if constexpr (StagedCompressor<C>) {
-        outcome.bound = run_stages(job, executor, ballot);
+        outcome.bound = run_stages(job, executor, proposal);
       } else {
-        outcome.bound = executor.execute(compressor, round_of(job), ballot);
+        outcome.bound = executor.execute(compressor, round_of(job), proposal);
       }
       link.complete();
     });
@@ -142,13 +143,13 @@ class Core {
   }
 
   template <class Space, class Value>
-  Ballot bid(const Job<Value>& job, const Executor<Space>& executor) {
+  Proposal bid(const Job<Value>& job, const Executor<Space>& executor) {
     executor.work->check(job.input.data());
     if (job.output.data() != job.input.data()) executor.work->check(job.output.data());
-    Ballot ballot;
-    ballot.imbalance = job.pairs.imbalance(rank());
-    ballot.message_bytes = session.template message_bytes<Space>(Pipeline::most_slots(*job.plan));
-    ballot.up_to = receives_up_to<Space>(session.transport()) ? 1 : 0;
+    Proposal proposal;
+    proposal.imbalance = job.pairs.imbalance(rank());
+    proposal.message_bytes = session.template message_bytes<Space>(Pipeline::most_slots(*job.plan));
+    proposal.up_to = receives_up_to<Space>(session.transport()) ? 1 : 0;
     const Round<Value> round = round_of(job);
     if constexpr (StagedCompressor<C>) {
       validate(compressor, round.call);
@@ -158,15 +159,15 @@ class Core {
       each_input(round, [&](const Part& part) { layout_.parts.push_back(part.count); });
       slots.check(job.signature.slot, layout_);
     } else {
-      executor.bid(compressor, round, ballot);
+      executor.bid(compressor, round, proposal);
     }
-    return ballot;
+    return proposal;
   }
 
   template <class Space, class Value>
   std::optional<double> run_stages(const Job<Value>& job, const Executor<Space>& executor,
-                                   const Ballot& ballot) {
-    StageContext<Value, Space> context{executor, round_of(job), ballot};
+                                   const Proposal& proposal) {
+    StageContext<Value, Space> context{executor, round_of(job), proposal};
     if (keeps_state(compressor)) context.slot = &slots.open(job.signature.slot, layout_);
     if (ranks() == 1) {
       executor.place_own(context.round);
@@ -185,7 +186,7 @@ class Core {
       session.stats().raw_bytes += 2 * (all - 1) * job.input.size_bytes() / all;
     }
     executor.link->complete();
-    executor.work->bench.reset();  // It finds its size now, so that the next call is warm.
+    executor.work->launcher.reset();  // It finds its size now, so that the next call is warm.
     return bound;
   }
 
@@ -194,7 +195,7 @@ class Core {
     std::string difference;
     session.communicate([&] { difference = session.memory().counts.find_difference(link, pairs); });
     try {
-      session.agree(link, signature, difference, {}, [](Ballot&, const Ballot&) {});
+      session.agree(link, signature, difference, {}, [](Proposal&, const Proposal&) {});
     } catch (const InvalidArgument& error) {
       throw Mismatch(text("ranks must agree on their counts, but on ", error.what()));
     }

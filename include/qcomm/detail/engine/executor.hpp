@@ -20,13 +20,13 @@ struct Executor {
   Link* link;
   CallMemory* memory;
 
-  /// Adds what the compressor needs of the other ranks to this rank's ballot.
+  /// Adds what the compressor needs of the other ranks to this rank's proposal.
   template <class C, class T>
-  void bid(const C& compressor, const Round<T>& round, Ballot& ballot) const {
+  void bid(const C& compressor, const Round<T>& round, Proposal& proposal) const {
     const Stopwatch stopwatch{link->stats().codec_seconds};
-    summarize<C, T>(compressor, *work, round.input, ballot);
+    summarize<C, T>(compressor, *work, round.input, proposal);
     // Making a codec here also finds, in time, any setting that does not suit this call's plan.
-    const auto codec = make_codec<T>(compressor, round.call, ballot);
+    const auto codec = make_codec<T>(compressor, round.call, proposal);
     if constexpr (SummableCodec<std::remove_const_t<decltype(codec)>>) {
       const std::size_t bytes = codec.max_bytes(round.input.size());
       const bool is_allreduce = round.call.operation != Operation::copy && round.parts.empty();
@@ -34,14 +34,15 @@ struct Executor {
       // Errors are tracked at each merge, so a sum without merges would round them differently.
       const bool possible =
           is_allreduce && whole_words && round.errors == nullptr && codec.adds_as_words();
-      ballot.native_sum = possible && link->prefers_sum(bytes) ? 1 : 0;
+      proposal.native_sum = possible && link->prefers_sum(bytes) ? 1 : 0;
     }
   }
 
   /// Returns the bound that the codec guarantees.
   template <class C, class T>
-  std::optional<double> execute(const C& compressor, Round<T> round, const Ballot& ballot) const {
-    auto codec = make_codec<T>(compressor, round.call, ballot);
+  std::optional<double> execute(const C& compressor, Round<T> round,
+                                const Proposal& proposal) const {
+    auto codec = make_codec<T>(compressor, round.call, proposal);
     const std::optional<double> bound = bound_of(codec);
     place_own(round);
     if (round.call.ranks == 1 || (round.parts.empty() && round.input.empty())) return bound;
@@ -49,28 +50,30 @@ struct Executor {
       if (codec.goes_straight_to_owner() && !round.is_level) straighten(round);
     }
     CodecPayload payload{std::move(codec), round, *work, link->stats()};
-    const Chunks chunks{payload, ballot.native_sum != 0 ? 1 : round.plan->routes.size(),
-                        ballot.message_bytes, round.parts};
+    const Chunks chunks{payload, proposal.native_sum != 0 ? 1 : round.plan->routes.size(),
+                        proposal.message_bytes, round.parts};
     payload.prepare(chunks.length());
-    if (ballot.native_sum != 0) {
+    if (proposal.native_sum != 0) {
       sum_natively(chunks, payload, *link);
     } else {
-      memory->pipeline.run(*round.plan, chunks, payload, *link, ballot.up_to != 0);
+      memory->pipeline.run(*round.plan, chunks, payload, *link, proposal.up_to != 0);
     }
     return bound;
   }
 
-  /// A round within a call on which the ranks have agreed. They vote again only if it needs that.
+  /// A round within a call on which the ranks have agreed. They exchange proposals again only if it
+  /// needs that.
   template <class C, class T>
-  std::optional<double> run(const C& compressor, const Round<T>& round, Ballot ballot) const {
-    using Made = decltype(make_codec<T>(compressor, round.call, ballot));
+  std::optional<double> run(const C& compressor, const Round<T>& round, Proposal proposal) const {
+    using Made = decltype(make_codec<T>(compressor, round.call, proposal));
     if constexpr (SummarizingCompressor<C, T> || SummableCodec<Made>) {
-      bid(compressor, round, ballot);
-      ballot = memory->agreement.merge(*link, ballot, [&](Ballot& into, const Ballot& from) {
-        merge_summaries<T>(compressor, into, from);
-      });
+      bid(compressor, round, proposal);
+      proposal =
+          memory->agreement.merge(*link, proposal, [&](Proposal& into, const Proposal& from) {
+            merge_summaries<T>(compressor, into, from);
+          });
     }
-    const std::optional<double> bound = execute(compressor, round, ballot);
+    const std::optional<double> bound = execute(compressor, round, proposal);
     link->complete();
     return bound;
   }

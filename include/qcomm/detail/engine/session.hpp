@@ -95,9 +95,9 @@ class Session {
 
   /// `Agreement::reach`. A refusal that all ranks share leaves the session usable.
   template <class MergeSummaries>
-  Ballot agree(Link& link, const Signature& signature, const std::string& fault, const Ballot& own,
-               const MergeSummaries& merge_summaries) {
-    Ballot all;
+  Proposal agree(Link& link, const Signature& signature, const std::string& fault,
+                 const Proposal& own, const MergeSummaries& merge_summaries) {
+    Proposal all;
     std::exception_ptr refusal;
     communicate([&] {
       all = memory_->agreement.reach(link, signature, fault, own, merge_summaries);
@@ -126,7 +126,7 @@ class Session {
   /// Returns once every rank has made the same call.
   void meet(const Signature& signature) {
     auto home = link(enter<HomeSpace>());
-    agree(home, signature, {}, {}, [](Ballot&, const Ballot&) {});
+    agree(home, signature, {}, {}, [](Proposal&, const Proposal&) {});
   }
 
   void close() {

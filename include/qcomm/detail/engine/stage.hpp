@@ -35,7 +35,7 @@ template <class T, class Space>
 struct StageContext {
   Executor<Space> executor;
   Round<T> round;
-  Ballot ballot;
+  Proposal proposal;
   SlotState* slot = nullptr;
   std::size_t arrays = 0;
   std::uint64_t rounds = 0;
@@ -51,7 +51,8 @@ class Stage : public StageBase<T, Space> {
 
  public:
   Stage(StageContext<T, Space>& context, const Shape& shape, double limit)
-      : Base{context.executor.work->bench, context.round.call, shape, limit}, context_{&context} {
+      : Base{context.executor.work->launcher, context.round.call, shape, limit},
+        context_{&context} {
     Round<T>& round = context.round;
     const bool in_place =
         round.input.data() == round.output.data() && round.input.size() == round.output.size();
@@ -133,7 +134,7 @@ class Stage : public StageBase<T, Space> {
   friend class Stage;
 
   [[nodiscard]] std::span<std::span<T>> new_list() const {
-    return this->workbench().template list<std::span<T>>(context_->round.parts.size() + 1);
+    return this->launcher().template list<std::span<T>>(context_->round.parts.size() + 1);
   }
 
   [[nodiscard]] typename Base::Parts like_inputs(std::span<T> whole) const {
@@ -160,7 +161,7 @@ class Stage : public StageBase<T, Space> {
   std::optional<double> play(const C& compressor, Round<T> round) {
     round.call.number ^= context_->rounds++ << 48;
     const Stopwatch stopwatch{context_->round_seconds};
-    return context_->executor.run(compressor, round, context_->ballot);
+    return context_->executor.run(compressor, round, context_->proposal);
   }
 
   template <class C>
@@ -170,7 +171,7 @@ class Stage : public StageBase<T, Space> {
       play(*within_, round);
       return;
     }
-    const auto parts = this->workbench().template list<Part>(levels_->inner.routes.size());
+    const auto parts = this->launcher().template list<Part>(levels_->inner.routes.size());
     Levels::cut(round.output.size(), parts);
     round.parts = parts;
     round.is_level = true;

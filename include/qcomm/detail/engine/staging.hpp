@@ -59,13 +59,13 @@ class Staging {
   [[nodiscard]] const Signature& signature() const { return signature_; }
   [[nodiscard]] const Shape& view_shape() const { return view_shape_; }
   [[nodiscard]] double limit() const { return element_ == Element::float16 ? 65520 : HUGE_VAL; }
-  [[nodiscard]] std::size_t bytes() const { return memory_.size() + bench_.bytes(); }
+  [[nodiscard]] std::size_t bytes() const { return memory_.size() + launcher_.bytes(); }
 
   /// Returns with the copy complete.
   template <class X>
   void gather(X& x) {
     Backend<Space>::fence(space_);
-    bench_.reset();
+    launcher_.reset();
     values_ = {};
     view_shape_ = {};
     element_ = element_kind<ValueOf<TensorOf<X>>>;
@@ -95,13 +95,13 @@ class Staging {
 
   void scatter() {
     convert(false);
-    bench_.reset();
+    launcher_.reset();
   }
 
  private:
   void begin(std::size_t tensors) {
-    tensors_ = bench_.template list<void*>(tensors);
-    counts_ = bench_.template list<std::size_t>(tensors);
+    tensors_ = launcher_.template list<void*>(tensors);
+    counts_ = launcher_.template list<std::size_t>(tensors);
   }
 
   template <class X>
@@ -116,7 +116,7 @@ class Staging {
 
   void convert(bool inward) {
     T* next = values_.data();
-    bench_.run(tensors_.size(), [&](std::size_t i) {
+    launcher_.run(tensors_.size(), [&](std::size_t i) {
       return Convert<T>{tensors_[i], std::exchange(next, next + counts_[i]), counts_[i], element_,
                         inward};
     });
@@ -124,7 +124,7 @@ class Staging {
   }
 
   Space space_;
-  Workbench<Space> bench_{space_};
+  Launcher<Space> launcher_{space_};
   Scratch<typename Backend<Space>::Memory> memory_{"qcomm::staging"};
   std::span<T> values_;
   std::span<void*> tensors_;

@@ -5,8 +5,8 @@
 #include <qcomm/core/transport.hpp>
 #include <qcomm/detail/exec/arithmetic_probe.hpp>
 #include <qcomm/detail/exec/backend.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <qcomm/detail/exec/scratch.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
 #include <qcomm/detail/protocols/plan.hpp>
 #include <span>
 #include <thread>
@@ -44,7 +44,7 @@ class Workspace final : public AnyWorkspace {
 
   [[nodiscard]] std::size_t bytes() const override {
     return messages.size() + codec.size() + decoded.size() + control.size() + pinned.size() +
-           sources_.size() + bench.bytes();
+           sources_.size() + launcher.bytes();
   }
 
   void settle() noexcept override {
@@ -89,7 +89,7 @@ class Workspace final : public AnyWorkspace {
   Scratch<typename B::Memory> decoded{"qcomm::decoded"};
   Scratch<typename B::Memory> control{"qcomm::control"};
   Scratch<typename B::PinnedMemory> pinned{"qcomm::pinned"};
-  Workbench<Space> bench{space};  ///< For staged compressors.
+  Launcher<Space> launcher{space};  ///< For staged compressors.
 
   // For staging: the batch being posted, and the receives in flight with each batch's count.
   std::vector<Send> sends;

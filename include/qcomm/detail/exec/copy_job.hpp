@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 
 namespace qcomm::detail {
 
@@ -19,7 +19,7 @@ struct CopyAndPad {
   [[nodiscard]] std::size_t parts() const { return padded == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     auto* const start = static_cast<std::byte*>(to);
     team.copy(start, static_cast<const std::byte*>(from), static_cast<int>(bytes));
     std::byte* const zeros = start + bytes;

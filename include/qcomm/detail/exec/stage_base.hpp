@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstddef>
 #include <qcomm/core/compressor.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <span>
 
 namespace qcomm::detail {
@@ -15,10 +15,11 @@ class StageBase {
   using Value = T;
   using Parts = std::span<const std::span<T>>;
 
-  StageBase(Workbench<Space>& bench, const Call& call, const Shape& shape, double limit = HUGE_VAL)
-      : bench_{&bench}, call_{call}, shape_{shape}, limit_{limit} {}
+  StageBase(Launcher<Space>& launcher, const Call& call, const Shape& shape,
+            double limit = HUGE_VAL)
+      : launcher_{&launcher}, call_{call}, shape_{shape}, limit_{limit} {}
 
-  [[nodiscard]] const Space& space() const { return bench_->space(); }
+  [[nodiscard]] const Space& space() const { return launcher_->space(); }
   [[nodiscard]] const Call& call() const { return call_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] double limit() const { return limit_; }
@@ -28,11 +29,12 @@ class StageBase {
 
   template <class X>
   [[nodiscard]] std::span<X> scratch(std::size_t count) const {
-    return {bench_->template take<X>(count), count};
+    return {launcher_->template take<X>(count), count};
   }
 
   /// The source of `scratch`, with the host's memory and qcomm's own launches.
-  [[nodiscard]] Workbench<Space>& workbench() const { return *bench_; }
+  [[nodiscard]] Launcher<Space>& launcher() const { return *launcher_; }
+  [[nodiscard]] Launcher<Space>& workbench() const { return launcher(); }  ///< Its name in 0.1.
 
  protected:
   void set_parts(Parts inputs, Parts outputs) {
@@ -45,12 +47,12 @@ class StageBase {
   /// Of values that the stage may change.
   std::span<T> copy_of(std::span<const T> values) const {
     const std::span<T> copy = scratch<T>(values.size());
-    bench_->copy(copy.data(), values.data(), values.size());
+    launcher_->copy(copy.data(), values.data(), values.size());
     return copy;
   }
 
  private:
-  Workbench<Space>* bench_;
+  Launcher<Space>* launcher_;
   Call call_;
   Shape shape_;
   double limit_;

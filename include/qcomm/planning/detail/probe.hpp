@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <qcomm/core/random.hpp>
 #include <qcomm/planning/detail/costs.hpp>
-#include <qcomm/planning/detail/crew.hpp>
 #include <qcomm/planning/detail/model.hpp>
+#include <qcomm/planning/detail/rank_group.hpp>
 #include <string>
 #include <vector>
 
@@ -26,18 +26,18 @@ class Probe {
                                           "hadamard+block(8)",
                                           "hadamard+block(4)"};
 
-  Probe(Crew& crew, Trials<float>& trials, bool is_device)
-      : crew_{&crew},
+  Probe(RankGroup& group, Trials<float>& trials, bool is_device)
+      : group_{&group},
         trials_{&trials},
         is_device_{is_device},
         noise_(is_device ? 8 * warm_count : warm_count) {
-    const Random random = Random{0}.fork(crew.rank);
+    const Random random = Random{0}.fork(group.rank);
     for (std::size_t i = 0; i < noise_.size(); ++i) noise_[i] = 2 * random.uniform(i) - 1;
   }
 
   Hardware run(std::size_t message_bytes) {
-    if (crew_->ranks == 1) return {.ranks = 1, .bandwidth = HUGE_VAL, .codec_bandwidth = HUGE_VAL};
-    hardware_ = {.ranks = crew_->ranks, .message_bytes = message_bytes};
+    if (group_->ranks == 1) return {.ranks = 1, .bandwidth = HUGE_VAL, .codec_bandwidth = HUGE_VAL};
+    hardware_ = {.ranks = group_->ranks, .message_bytes = message_bytes};
     const std::size_t slices = 1 + compressors.size() * repeats;
     cold_ = slices * noise_.size();
     trials_->reserve(cold_);
@@ -59,16 +59,16 @@ class Probe {
   /// The first is `none`, which also gives the link.
   void fit_codec(const char* compressor) {
     const std::size_t size = noise_.size();
-    const CriticalPath path = critical_path({}, crew_->ranks, size);
+    const CriticalPath path = critical_path({}, group_->ranks, size);
     trials_->use(compressor);
     const double tiny =
-        measure(32, std::min(tile_size * static_cast<std::size_t>(crew_->ranks), size / 32), 0,
+        measure(32, std::min(tile_size * static_cast<std::size_t>(group_->ranks), size / 32), 0,
                 false)
             .seconds;
     const Expense warm = measure(1, size, tiny, false);
     const Expense cold = measure(1, size, tiny, true);
     if (hardware_.codecs.empty()) {
-      hardware_.latency = tiny / (path.hops + agreement_hops(crew_->ranks));
+      hardware_.latency = tiny / (path.hops + agreement_hops(group_->ranks));
       hardware_.bandwidth = warm.wire_bytes / std::min(warm.seconds, cold.seconds);
       waits_ = tiny;
     }
@@ -86,7 +86,8 @@ class Probe {
 
   /// With calls that spend twice as long on the wire as in waits.
   void fit_overlap() {
-    const double bytes = 2 * waits_ * hardware_.bandwidth / critical_path({}, crew_->ranks, 0).sent;
+    const double bytes =
+        2 * waits_ * hardware_.bandwidth / critical_path({}, group_->ranks, 0).sent;
     const auto count = static_cast<std::size_t>(
         std::clamp(bytes / sizeof(float), 256.0, static_cast<double>(noise_.size())));
     trials_->use(compressors[0]);
@@ -106,14 +107,14 @@ class Probe {
     }
     const auto median = [&](double Expense::* part) {
       std::ranges::sort(samples, {}, part);
-      return std::max(crew_->mean(samples[repeats / 2].*part), 1e-9);
+      return std::max(group_->mean(samples[repeats / 2].*part), 1e-9);
     };
     const double seconds = median(&Expense::seconds);
     return {std::max(seconds - fixed, seconds / 4), median(&Expense::codec_seconds),
             median(&Expense::wire_bytes)};
   }
 
-  Crew* crew_;
+  RankGroup* group_;
   Trials<float>* trials_;
   bool is_device_;
   std::vector<float> noise_;

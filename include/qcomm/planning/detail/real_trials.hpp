@@ -5,7 +5,7 @@
 #include <memory>
 #include <qcomm/collectives/any_allreduce.hpp>
 #include <qcomm/detail/util/clock.hpp>
-#include <qcomm/planning/detail/crew.hpp>
+#include <qcomm/planning/detail/rank_group.hpp>
 #include <span>
 #include <string>
 #include <vector>
@@ -72,10 +72,10 @@ class RealTrials final : public Trials<Value> {
 
 /// Shares numbers by summing a row for each rank, which is exact.
 template <class T, class Space>
-class RealCrew final : public Crew {
+class TransportGroup final : public RankGroup {
  public:
-  RealCrew(const T& transport, const Space& space)
-      : Crew{transport.rank(), transport.size()},
+  TransportGroup(const T& transport, const Space& space)
+      : RankGroup{transport.rank(), transport.size()},
         space_{&space},
         allreduce_{{}, {}, transport, space} {}
 

@@ -7,7 +7,7 @@
 #include <exception>
 #include <limits>
 #include <qcomm/detail/util/function_ref.hpp>
-#include <qcomm/planning/detail/assay.hpp>
+#include <qcomm/planning/detail/evaluator.hpp>
 #include <qcomm/planning/detail/probe.hpp>
 #include <string>
 #include <tuple>
@@ -48,7 +48,7 @@ template <class Value>
 class Search {
  public:
   /// If it `races`, real calls decide between stacks that the model cannot tell apart.
-  Search(Assay<Value>& assay, bool races) : assay_{&assay}, races_{races} {}
+  Search(Evaluator<Value>& evaluator, bool races) : evaluator_{&evaluator}, races_{races} {}
 
   Choice find(const Fastest& objective) {
     std::vector<Choice> finalists;
@@ -63,7 +63,7 @@ class Search {
     for (const std::string compressor : Probe::compressors) {
       if (compressor != "none" && (is_exact || objective.absolute)) continue;
       for (const std::string& stack : by_speed(compressor.c_str())) {
-        if (assay_->seconds(stack) <= margin * least) enter(assay_->assess(stack));
+        if (evaluator_->seconds(stack) <= margin * least) enter(evaluator_->assess(stack));
       }
     }
     for (const char* const effort : efforts) {
@@ -80,19 +80,19 @@ class Search {
   }
 
   Choice find(const LeastError& objective) {
-    if (objective.ratio == 1) return assay_->assess(quickest("none"));
+    if (objective.ratio == 1) return evaluator_->assess(quickest("none"));
     std::vector<Choice> tried;
     for (const char* const compressor : Probe::compressors) {
       if (fixed_ratio(parse_stack(compressor).compressor, sizeof(Value)) < 0.98 * objective.ratio)
         continue;
-      tried.push_back(assay_->measure(text(compressor, "/scatter")));
+      tried.push_back(evaluator_->measure(text(compressor, "/scatter")));
     }
     // A relative bound keeps its ratio when the data's scale drifts, but a part has another range.
-    const bool is_part = assay_->is_part();
+    const bool is_part = evaluator_->is_part();
     for (const char* const effort : efforts) {
-      bisect(is_part ? assay_->largest() : loosest, [&](double bound) {
+      bisect(is_part ? evaluator_->largest() : loosest, [&](double bound) {
         tried.push_back(
-            assay_->measure(stack_for(is_part ? "absolute" : "relative", bound, effort)));
+            evaluator_->measure(stack_for(is_part ? "absolute" : "relative", bound, effort)));
         return tried.back().ratio < objective.ratio;
       });
     }
@@ -107,28 +107,28 @@ class Search {
                                  brief(nearest.error)));
     }
     std::erase_if(tried, misses);
-    return assay_->assess(std::ranges::min(tried, {}, &Choice::error).stack);
+    return evaluator_->assess(std::ranges::min(tried, {}, &Choice::error).stack);
   }
 
   template <class Passes>
   Choice find(const Loosest<Passes>& objective) {
     const auto passes = [&](const std::string& stack) {
-      assay_->measure(stack);
+      evaluator_->measure(stack);
       return all_pass(
-          [&]() -> bool { return objective.passes(assay_->exact(), assay_->result()); });
+          [&]() -> bool { return objective.passes(evaluator_->exact(), evaluator_->result()); });
     };
     if (!passes("none")) {
       throw InvalidArgument(
           "no stack passes the callback: it refuses even the nearest that can be had, \"none\", "
           "whose result is the exact one");
     }
-    const double bound = bisect(assay_->largest(), [&](double each) {
+    const double bound = bisect(evaluator_->largest(), [&](double each) {
       return passes(stack_for("absolute", each, efforts[0]));
     });
-    if (bound == 0) return assay_->assess(quickest("none"));
+    if (bound == 0) return evaluator_->assess(quickest("none"));
     // Both efforts give the same values.
-    const Choice fast = assay_->assess(stack_for("absolute", bound, efforts[0]));
-    const Choice compact = assay_->assess(stack_for("absolute", bound, efforts[1]));
+    const Choice fast = evaluator_->assess(stack_for("absolute", bound, efforts[0]));
+    const Choice compact = evaluator_->assess(stack_for("absolute", bound, efforts[1]));
     return compact.prediction.seconds * worthwhile < fast.prediction.seconds ? compact : fast;
   }
 
@@ -139,7 +139,7 @@ class Search {
 
   /// The first that is nearly the fastest.
   Choice winner_of(const std::vector<Choice>& finalists) {
-    const std::vector<double> times = assay_->race(finalists);
+    const std::vector<double> times = evaluator_->race(finalists);
     std::size_t first = 0;
     while (times[first] > worthwhile * std::ranges::min(times)) ++first;
     Choice winner = finalists[first];
@@ -157,12 +157,12 @@ class Search {
       return stack_for(objective.absolute ? "absolute" : "relative", bound, effort);
     };
     for (int step = 0; step < 6; ++step) {
-      const double error = assay_->measure(stack()).error;
+      const double error = evaluator_->measure(stack()).error;
       if (error == 0 || (error <= limit && (objective.absolute || step > 0))) break;
       bound = std::min(bound * 0.75 * limit / error, objective.absolute.value_or(loosest));
       bound = rounded(std::max(bound, 1e-300));
     }
-    return assay_->assess(stack());
+    return evaluator_->assess(stack());
   }
 
   /// To the digits that a stack shows.
@@ -181,9 +181,9 @@ class Search {
   [[nodiscard]] std::vector<std::string> by_speed(const char* compressor) const {
     std::vector stacks{text(compressor, "/scatter"), text(compressor, "/tree"),
                        text(compressor, "/ring")};
-    if (assay_->crew().ranks == 2) stacks.pop_back();  // Then a ring is a scatter.
+    if (evaluator_->group().ranks == 2) stacks.pop_back();  // Then a ring is a scatter.
     std::ranges::sort(stacks, {}, [&](const std::string& stack) {
-      return std::pair{assay_->seconds(stack), !stack.ends_with("scatter")};
+      return std::pair{evaluator_->seconds(stack), !stack.ends_with("scatter")};
     });
     return stacks;
   }
@@ -223,11 +223,11 @@ class Search {
     } catch (...) {
       fault = "the callback threw";
     }
-    assay_->crew().template refuse<Error>(fault);
-    return assay_->crew().largest(has_passed ? 0 : 1) == 0;
+    evaluator_->group().template refuse<Error>(fault);
+    return evaluator_->group().largest(has_passed ? 0 : 1) == 0;
   }
 
-  Assay<Value>* assay_;
+  Evaluator<Value>* evaluator_;
   bool races_;
 };
 

@@ -105,7 +105,7 @@ class StreamCoder {
       shape = input.shape.dimensions() != 0 ? input.shape : Shape{input.values.size()};
     }
     const Order order = order_of(input, shape);
-    through_stages<T>(*compressor_, bench_, stream_call(shape), input.values, {},
+    through_stages<T>(*compressor_, launcher_, stream_call(shape), input.values, {},
                       [&](const auto& last, std::span<const T> values) {
                         encode(last, values, shape, order, room_for);
                       });
@@ -116,7 +116,7 @@ class StreamCoder {
     const Envelope envelope = open_envelope(stream);
     check_compressor(envelope.info.compressor);
     check_output(envelope, output);
-    through_stages<T>(*compressor_, bench_, stream_call(envelope.info.shape), {}, output.values,
+    through_stages<T>(*compressor_, launcher_, stream_call(envelope.info.shape), {}, output.values,
                       [&](const auto& last, std::span<const T> /*input*/) {
                         decode(last, envelope, output.values);
                       });
@@ -206,7 +206,7 @@ class StreamCoder {
   const StandardFloatEnvironment environment_;
   const C* compressor_;
   const Space* space_;
-  Workbench<Space> bench_{*space_};
+  Launcher<Space> launcher_{*space_};
   Scratch<typename B::Memory> scratch_{"qcomm::codec"};
   Scratch<typename B::Memory> message_{"qcomm::messages"};
 };

@@ -16,9 +16,9 @@ inline Call stream_call(const Shape& shape) {
 template <class T, class Space, class Code>
 class StreamStage : public StageBase<T, Space> {
  public:
-  StreamStage(Workbench<Space>& bench, const Call& call, std::span<const T> input,
+  StreamStage(Launcher<Space>& launcher, const Call& call, std::span<const T> input,
               std::span<T> output, const Code& code)
-      : StageBase<T, Space>{bench, call, call.shape},
+      : StageBase<T, Space>{launcher, call, call.shape},
         input_{this->copy_of(input)},
         output_{output},
         code_{&code} {
@@ -55,7 +55,7 @@ class StreamStage : public StageBase<T, Space> {
 
 /// Calls `code(last, input)` for the compressor with a codec that ends the stack.
 template <class T, class C, class Space, class Code>
-void through_stages(const C& compressor, [[maybe_unused]] Workbench<Space>& bench,
+void through_stages(const C& compressor, [[maybe_unused]] Launcher<Space>& launcher,
                     [[maybe_unused]] const Call& call, std::span<const T> input,
                     [[maybe_unused]] std::span<T> output, const Code& code) {
   constexpr bool stands_alone = !AlwaysKeepsState<C> && !NeedsAllreduce<C>;
@@ -65,7 +65,7 @@ void through_stages(const C& compressor, [[maybe_unused]] Workbench<Space>& benc
   if constexpr (!StagedCompressor<C>) {
     code(compressor, input);
   } else if constexpr (stands_alone) {
-    StreamStage<T, Space, Code>{bench, call, input, output, code}.run(compressor);
+    StreamStage<T, Space, Code>{launcher, call, input, output, code}.run(compressor);
   }
 }
 
@@ -74,8 +74,8 @@ void with_last_compressor(const C& compressor, const Visit& visit) {
   if constexpr (StagedCompressor<C>) {
     require_kokkos();
     const Kokkos::DefaultHostExecutionSpace space;
-    Workbench bench{space};
-    through_stages<T>(compressor, bench, stream_call({}), {}, {},
+    Launcher launcher{space};
+    through_stages<T>(compressor, launcher, stream_call({}), {}, {},
                       [&](const auto& last, std::span<const T> /*input*/) { visit(last); });
   } else {
     visit(compressor);

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <qcomm/core/random.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <span>
 
 namespace qcomm::detail {
@@ -14,13 +14,13 @@ namespace qcomm::detail {
 template <class T, class Space>
 class Basis {
  public:
-  Basis(Workbench<Space>& bench, const T* vectors, std::size_t count, std::size_t length)
-      : bench_{&bench},
-        values_{bench.template list<T>(count * length)},
-        work_{bench.template list<double>(values_.size())},
+  Basis(Launcher<Space>& launcher, const T* vectors, std::size_t count, std::size_t length)
+      : launcher_{&launcher},
+        values_{launcher.template list<T>(count * length)},
+        work_{launcher.template list<double>(values_.size())},
         length_{length} {
-    bench.copy(values_.data(), vectors, values_.size());
-    Backend<Space>::fence(bench.space());
+    launcher.copy(values_.data(), vectors, values_.size());
+    Backend<Space>::fence(launcher.space());
     std::ranges::copy(values_, work_.begin());
   }
 
@@ -53,7 +53,7 @@ class Basis {
     for (std::size_t i = 0; i < values_.size(); ++i) {
       values_[i] = finite ? static_cast<T>(work_[i]) : Float<T>::nan();
     }
-    bench_->copy(vectors, values_.data(), values_.size());
+    launcher_->copy(vectors, values_.data(), values_.size());
   }
 
  private:
@@ -83,7 +83,7 @@ class Basis {
     for (std::size_t i = 0; i < vector.size(); ++i) vector[i] -= product_(along, unit[i]);
   }
 
-  Workbench<Space>* bench_;
+  Launcher<Space>* launcher_;
   std::span<T> values_;
   std::span<double> work_;
   std::size_t length_;

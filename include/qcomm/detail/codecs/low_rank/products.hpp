@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <qcomm/detail/exec/tile.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
 
 // Products of a large matrix and thin ones, after TSM2X (arXiv 2002.03258): the large one is read
 // once for four vectors, whose sums stay in registers. A thin matrix lies vector after vector. Sums
@@ -40,10 +40,10 @@ struct RowProducts {
   }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const std::size_t first = turn.part * rows_in_part;
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const std::size_t first = item.part * rows_in_part;
     const auto n = static_cast<int>(lesser<std::size_t>(matrix.rows - first, rows_in_part));
-    T* const partial = scratch + std::ptrdiff_t{scratch_of_team} * turn.team;
+    T* const partial = scratch + std::ptrdiff_t{scratch_of_team} * item.team;
     static_cast<void>(team.sum_rows(n, [&](int r, auto columns) QCOMM_LAMBDA {
       add_up(matrix.row(first + static_cast<std::size_t>(r)), columns,
              partial + std::ptrdiff_t{thin_width} * lanes * r);
@@ -138,9 +138,9 @@ struct ColumnProducts {
   [[nodiscard]] std::size_t parts() const { return patches().slabs() * patches().strips(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
     constexpr int depth = 4;
-    const Patches::Patch patch = patches()[turn.part];
+    const Patches::Patch patch = patches()[item.part];
     T* const sums = out + patch.slab * thin_width * matrix.columns + patch.first_column;
     const auto vector = [&](int k) QCOMM_LAMBDA {
       return sums + static_cast<std::size_t>(k) * matrix.columns;
@@ -183,8 +183,8 @@ struct AddSlabs {
   [[nodiscard]] std::size_t parts() const { return divide_up(size, length); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const std::size_t first = turn.part * length;
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const std::size_t first = item.part * length;
     const auto n = static_cast<int>(lesser(size - first, std::size_t{length}));
     T* const to = out + first;
     team.each(n, [&](int i) QCOMM_LAMBDA { to[i] = 0; });
@@ -214,8 +214,8 @@ struct OuterProducts {
   [[nodiscard]] std::size_t parts() const { return patches().slabs() * patches().strips(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const Patches::Patch patch = patches()[turn.part];
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const Patches::Patch patch = patches()[item.part];
     const T* const thin = right + patch.first_column;
     const std::size_t stride = matrix.columns;
     const auto n = static_cast<int>(patch.end_row - patch.first_row);
@@ -241,12 +241,13 @@ struct OuterProducts {
 template <class T, class Space>
 class ThinProducts {
  public:
-  ThinProducts(Workbench<Space>& bench, Matrix<T> matrix, std::size_t vectors)
-      : bench_{&bench}, matrix_{matrix}, vectors_{vectors} {}
+  ThinProducts(Launcher<Space>& launcher, Matrix<T> matrix, std::size_t vectors)
+      : launcher_{&launcher}, matrix_{matrix}, vectors_{vectors} {}
 
   void times(const T* in, T* out) const {
-    T* const scratch = bench_->template take<T>(bench_->teams() * RowProducts<T>::scratch_of_team);
-    bench_->run(vectors_ / thin_width, [&](std::size_t g) {
+    T* const scratch =
+        launcher_->template take<T>(launcher_->teams() * RowProducts<T>::scratch_of_team);
+    launcher_->run(vectors_ / thin_width, [&](std::size_t g) {
       return RowProducts<T>{matrix_, in + g * thin_width * matrix_.columns,
                             out + g * thin_width * matrix_.rows, scratch};
     });
@@ -255,7 +256,7 @@ class ThinProducts {
   void transpose_times(const T* in, T* out) const {
     const std::size_t slabs = Patches{matrix_.rows, matrix_.columns, strip}.slabs();
     const std::size_t size = thin_width * matrix_.columns;
-    T* const sums = bench_->template take<T>(slabs * size);
+    T* const sums = launcher_->template take<T>(slabs * size);
     for (std::size_t k = 0; k < vectors_; k += thin_width) {
       run(ColumnProducts<T>{matrix_, strip, in + k * matrix_.rows, sums});
       run(AddSlabs<T>{sums, slabs, size, out + k * matrix_.columns});
@@ -280,10 +281,10 @@ class ThinProducts {
 
   template <class Job>
   void run(const Job& job) const {
-    bench_->run(1, [&](std::size_t /*index*/) { return job; });
+    launcher_->run(1, [&](std::size_t /*index*/) { return job; });
   }
 
-  Workbench<Space>* bench_;
+  Launcher<Space>* launcher_;
   Matrix<T> matrix_;
   std::size_t vectors_;
 };

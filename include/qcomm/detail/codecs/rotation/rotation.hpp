@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <qcomm/core/random.hpp>
 #include <qcomm/detail/codecs/rotation/butterflies.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <span>
 
 namespace qcomm::detail {
@@ -112,12 +112,12 @@ struct DrawSigns {
 template <class T, class Space>
 class Rotation {
  public:
-  Rotation(Workbench<Space>& bench, std::size_t block, Random random)
-      : space_{&bench.space()},
+  Rotation(Launcher<Space>& launcher, std::size_t block, Random random)
+      : space_{&launcher.space()},
         block_{block},
-        teams_{lesser(bench.teams(), greater<std::size_t>((std::size_t{1} << 22) / block, 1))},
-        signs_{bench.template take<T>(block)},
-        scratch_{bench.template take<T>(2 * block * teams_)} {
+        teams_{lesser(launcher.teams(), greater<std::size_t>((std::size_t{1} << 22) / block, 1))},
+        signs_{launcher.template take<T>(block)},
+        scratch_{launcher.template take<T>(2 * block * teams_)} {
     launch_teams(*space_, DrawSigns<T>{signs_, static_cast<int>(block), random}, 1);
   }
 

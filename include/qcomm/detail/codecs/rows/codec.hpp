@@ -63,15 +63,16 @@ class RowCodec {
                                  " bytes, not ", bytes.size()));
     }
     std::byte* next = bytes.data();
-    each_block(space, piece, values.size(), [&](auto& bench, std::size_t first, Extents extents) {
-      RowBlock<T> block{.rows = {values.data() + first, nullptr, extents},
-                        .may_repeat = moves_,
-                        .random = random_.fork(piece.sender).fork(piece.offset + first)};
-      const auto headers = RowEncoder{bench, precision_, std::span{&block, 1}}.encode(
-          [&](std::size_t /*total*/) { return next + sizeof(BlockHeader); });
-      Backend<Space>::copy(space, next, headers.data(), sizeof(BlockHeader));
-      next += sizeof(BlockHeader) + headers[0].bytes;
-    });
+    each_block(space, piece, values.size(),
+               [&](auto& launcher, std::size_t first, Extents extents) {
+                 RowBlock<T> block{.rows = {values.data() + first, nullptr, extents},
+                                   .may_repeat = moves_,
+                                   .random = random_.fork(piece.sender).fork(piece.offset + first)};
+                 const auto headers = RowEncoder{launcher, precision_, std::span{&block, 1}}.encode(
+                     [&](std::size_t /*total*/) { return next + sizeof(BlockHeader); });
+                 Backend<Space>::copy(space, next, headers.data(), sizeof(BlockHeader));
+                 next += sizeof(BlockHeader) + headers[0].bytes;
+               });
     Backend<Space>::clear(space, next, overrun);
     return static_cast<std::size_t>(next - bytes.data()) + overrun;
   }
@@ -82,19 +83,20 @@ class RowCodec {
     if (values.empty() && bytes.empty()) return;
     const auto read_blocks = [&](bool decodes) {
       ByteReader reader{bytes.data(), bytes.size() - std::min(bytes.size(), overrun)};
-      each_block(space, piece, values.size(), [&](auto& bench, std::size_t first, Extents extents) {
-        BlockHeader header;
-        if (const std::byte* const stored = reader.take(sizeof header)) {
-          Backend<Space>::copy(space, &header, stored, sizeof header);
-          Backend<Space>::fence(space);
-        }
-        const std::byte* const body = reader.take(header.bytes);
-        const RowTarget<T> target{values.data() + first, extents};
-        if (reader.failed() ||
-            (decodes && !decode_rows<T>(bench, {&header, 1}, body, {&target, 1}))) {
-          throw damage();
-        }
-      });
+      each_block(space, piece, values.size(),
+                 [&](auto& launcher, std::size_t first, Extents extents) {
+                   BlockHeader header;
+                   if (const std::byte* const stored = reader.take(sizeof header)) {
+                     Backend<Space>::copy(space, &header, stored, sizeof header);
+                     Backend<Space>::fence(space);
+                   }
+                   const std::byte* const body = reader.take(header.bytes);
+                   const RowTarget<T> target{values.data() + first, extents};
+                   if (reader.failed() ||
+                       (decodes && !decode_rows<T>(launcher, {&header, 1}, body, {&target, 1}))) {
+                     throw damage();
+                   }
+                 });
       if (reader.left() != 0) throw damage();
     };
     read_blocks(false);  // Sizes that do not add up are found before anything is written.
@@ -116,8 +118,8 @@ class RowCodec {
       const std::size_t left = std::min(count - first, unit_);
       const std::size_t width = std::min(left, width_);
       const Extents extents{left / width, static_cast<int>(width)};
-      Workbench<Space> bench{space, piece.scratch, on_host};
-      work(bench, first, extents);
+      Launcher<Space> launcher{space, piece.scratch, on_host};
+      work(launcher, first, extents);
       Backend<Space>::fence(space);
       first += extents.size();
     }

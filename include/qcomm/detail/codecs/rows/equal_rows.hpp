@@ -27,8 +27,8 @@ struct HashRows {
   [[nodiscard]] std::size_t parts() const { return rows.extents.parts(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const RowRange range = rows.extents.part(turn.part);
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const RowRange range = rows.extents.part(item.part);
     team.tasks(range.count, [&](int i) QCOMM_LAMBDA {
       std::uint32_t hash = 0;
       for (std::size_t plane = 0; plane < rows.planes; ++plane) {
@@ -47,17 +47,17 @@ struct HashRows {
 
 /// Groups the rows `rows_of(b)` of each block by the top `bits` of their hash.
 template <class Space, class RowsOf>
-std::span<const Groups> group_by_hash(Workbench<Space>& bench, std::size_t blocks, int bits,
+std::span<const Groups> group_by_hash(Launcher<Space>& launcher, std::size_t blocks, int bits,
                                       const RowsOf& rows_of) {
-  const auto runs = bench.template list<KeyRun>(blocks);
+  const auto runs = launcher.template list<KeyRun>(blocks);
   std::uint32_t total = 0;
   for (std::size_t b = 0; b < blocks; ++b) {
     runs[b] = {total, static_cast<std::uint32_t>(rows_of(b).extents.rows), b << bits, bits};
     total += runs[b].count;
   }
-  auto* const keys = bench.template take<std::uint64_t>(total);
-  bench.run(blocks, [&](std::size_t b) { return HashRows{rows_of(b), runs[b], keys}; });
-  return group_keys(bench, keys, runs);
+  auto* const keys = launcher.template take<std::uint64_t>(total);
+  launcher.run(blocks, [&](std::size_t b) { return HashRows{rows_of(b), runs[b], keys}; });
+  return group_keys(launcher, keys, runs);
 }
 
 /// Takes the size of a row's group for its frequency.
@@ -73,7 +73,7 @@ struct HeatOfRepeats {
   [[nodiscard]] std::size_t parts() const { return rows == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     team.each(rows, [&](int i) QCOMM_LAMBDA {
       const std::uint32_t* const start = groups.starts + groups.group_of[i];
       heats[i] = lesser(heat_of(start[1] - start[0]), static_cast<std::uint8_t>(hottest));
@@ -98,7 +98,7 @@ struct ListDistinct {
   [[nodiscard]] std::size_t parts() const { return block.distinct.rows == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     const auto n = static_cast<int>(block.distinct.rows);
     team.tasks(n, [&](int i) QCOMM_LAMBDA {
       const auto row = static_cast<std::uint32_t>(i);

@@ -41,7 +41,7 @@ struct HalveCounts {
   [[nodiscard]] std::size_t parts() const { return sketch.size == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     team.each(static_cast<int>(sketch.size), [&](int i) QCOMM_LAMBDA { sketch.counters[i] /= 2; });
   }
 };
@@ -64,7 +64,7 @@ struct FindHeats {
   [[nodiscard]] std::size_t parts() const { return count == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     team.tasks(count, [&](int i) QCOMM_LAMBDA {
       const std::uint64_t id = ids == nullptr ? static_cast<std::uint64_t>(i) : ids[i];
       const double frequency =

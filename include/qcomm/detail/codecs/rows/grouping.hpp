@@ -10,16 +10,16 @@ concept HasSortLibrary = requires { &SortLibrary<Space>::run; };
 
 /// The groups of each run, which lie side by side. The keys are used up.
 template <class Space>
-std::span<const Groups> group_keys(Workbench<Space>& bench, std::uint64_t* keys,
+std::span<const Groups> group_keys(Launcher<Space>& launcher, std::uint64_t* keys,
                                    std::span<const KeyRun> runs) {
   if constexpr (HasSortLibrary<Space>) {
-    return group_by_library<SortLibrary<Space>>(bench, keys, runs);
+    return group_by_library<SortLibrary<Space>>(launcher, keys, runs);
   } else {
-    return group_by_teams(bench, keys, runs);
+    return group_by_teams(launcher, keys, runs);
   }
 }
 
-/// The most of a workbench that `count` keys in two runs take, themselves included.
+/// The most of a launcher's memory that `count` keys in two runs take, themselves included.
 template <class Space>
 std::size_t grouping_bytes([[maybe_unused]] const Space& space, std::size_t count) {
   std::size_t sorting = sizeof(std::uint32_t) * 2 * sort_slices<Space> * SortRun::most_digits;

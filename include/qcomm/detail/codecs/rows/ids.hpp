@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <qcomm/detail/codecs/rows/frequencies.hpp>
 #include <qcomm/detail/codecs/rows/groups.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 
 // From a batch's ids to a request for its distinct rows, and back at the table's owner.
 
@@ -54,7 +54,7 @@ struct ReadIds {
   [[nodiscard]] std::size_t parts() const { return ids.size + offsets.size == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     team.each(static_cast<int>(ids.size),
               [&](int i) QCOMM_LAMBDA { keys[i] = base + lesser(ids[i], rows - 1); });
     const auto bags = static_cast<int>(offsets.size) - 1;
@@ -118,7 +118,7 @@ struct WriteRequest {
   [[nodiscard]] std::size_t parts() const { return request.parts(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     team.each(request.ids, [&](int g) QCOMM_LAMBDA {
       const std::uint64_t gap = groups.keys[g] - (g == 0 ? base : groups.keys[g - 1] + 1);
       request.words[g] = static_cast<std::uint32_t>(gap);
@@ -140,7 +140,7 @@ struct ReadRequest {
   [[nodiscard]] std::size_t parts() const { return request.parts(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     team.each(request.ids, [&](int g) QCOMM_LAMBDA {
       const std::uint64_t upper = request.is_wide ? request.upper()[g] : 0;
       ids[g] = (upper << 32 | request.words[g]) + (g == 0 ? 0 : 1);
@@ -164,7 +164,7 @@ struct ShiftIds {
   [[nodiscard]] std::size_t parts() const { return count == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     team.each(count, [&](int i) QCOMM_LAMBDA { to[i] = from[i] + shift; });
   }
 };

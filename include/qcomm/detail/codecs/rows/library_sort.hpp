@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/codecs/rows/groups.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <qcomm/detail/exec/sort_library.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
 #include <span>
 
 // Grouping with a library's sort and unique, which use the whole device for all runs at once.
@@ -21,7 +21,7 @@ struct NumberKeys {
   [[nodiscard]] std::size_t parts() const { return run.count == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     std::uint32_t* const own = positions + run.first;
     team.each(static_cast<int>(run.count),
               [&](int i) QCOMM_LAMBDA { own[i] = static_cast<std::uint32_t>(i); });
@@ -41,7 +41,7 @@ struct CutGroups {
   [[nodiscard]] std::size_t parts() const { return run.count == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     const std::uint32_t first = group_at(run.first);
     const std::uint32_t end = group_at(run.first + run.count - 1) + 1;
     std::uint32_t* const group_of = all.group_of + run.first;
@@ -71,32 +71,32 @@ struct CutGroups {
 };
 
 template <class Library, class Space>
-std::span<const Groups> group_by_library(Workbench<Space>& bench, const std::uint64_t* keys,
+std::span<const Groups> group_by_library(Launcher<Space>& launcher, const std::uint64_t* keys,
                                          std::span<const KeyRun> runs) {
-  const auto results = bench.template shared<Groups>(runs.size());
+  const auto results = launcher.template shared<Groups>(runs.size());
   const std::size_t n = runs.empty() ? 0 : runs.back().first + runs.back().count;
-  if (n == 0) return bench.fetch(results);
-  auto* const positions = bench.template take<std::uint32_t>(n);
-  bench.run(runs.size(), [&](std::size_t r) { return NumberKeys{runs[r], positions}; });
-  const Groups all{0, bench.template take<std::uint64_t>(n),
-                   bench.template take<std::uint32_t>(n + 1), bench.template take<std::uint32_t>(n),
-                   bench.template take<std::uint32_t>(n)};
+  if (n == 0) return launcher.fetch(results);
+  auto* const positions = launcher.template take<std::uint32_t>(n);
+  launcher.run(runs.size(), [&](std::size_t r) { return NumberKeys{runs[r], positions}; });
+  const Groups all{
+      0, launcher.template take<std::uint64_t>(n), launcher.template take<std::uint32_t>(n + 1),
+      launcher.template take<std::uint32_t>(n), launcher.template take<std::uint32_t>(n)};
   const SortRequest request{
       .count = static_cast<int>(n),
       .bits = lesser(greater(bit_width(runs.back().base), runs.back().bits) + 1, 64),
       .keys = keys,
       .positions = positions,
-      .sorted_keys = bench.template take<std::uint64_t>(n),
+      .sorted_keys = launcher.template take<std::uint64_t>(n),
       .order = all.order,
       .distinct_keys = all.keys,
       .starts = all.starts,
-      .distinct = bench.template take<std::uint32_t>(1)};
-  const std::size_t bytes = Library::scratch_bytes(bench.space(), request);
-  Library::run(bench.space(), request, {bench.template take<std::byte>(bytes), bytes});
-  bench.run(runs.size(), [&](std::size_t r) {
+      .distinct = launcher.template take<std::uint32_t>(1)};
+  const std::size_t bytes = Library::scratch_bytes(launcher.space(), request);
+  Library::run(launcher.space(), request, {launcher.template take<std::byte>(bytes), bytes});
+  launcher.run(runs.size(), [&](std::size_t r) {
     return CutGroups{runs[r], all, request.distinct, results.device + r};
   });
-  return bench.fetch(results);
+  return launcher.fetch(results);
 }
 
 }  // namespace qcomm::detail

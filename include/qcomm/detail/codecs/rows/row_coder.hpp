@@ -58,18 +58,19 @@ class RowEncoder {
   RowEncoder() = default;
 
   /// `blocks` are used up.
-  RowEncoder(Workbench<Space>& bench, const RowPrecision& precision, std::span<RowBlock<T>> blocks)
-      : bench_{&bench},
+  RowEncoder(Launcher<Space>& launcher, const RowPrecision& precision,
+             std::span<RowBlock<T>> blocks)
+      : launcher_{&launcher},
         precision_{precision},
         blocks_{blocks},
-        streams_{bench.template list<WordStream>(blocks.size())} {
+        streams_{launcher.template list<WordStream>(blocks.size())} {
     choose_bounds();
   }
 
   [[nodiscard]] MeanBound mean_bound() const {
     MeanBound mean;
     if (!precision_.is_relative) return mean;
-    const std::span<const BlockHeader> headers = bench_->fetch(headers_);
+    const std::span<const BlockHeader> headers = launcher_->fetch(headers_);
     for (std::size_t b = 0; b < headers.size(); ++b) mean.add(headers[b].bound, extents(b).size());
     return mean;
   }
@@ -85,7 +86,7 @@ class RowEncoder {
       double& bound = headers_.host[b].bound;
       bound = std::clamp(mean.value(), bound / (1 << lesser<std::uint64_t>(bits, 4)), bound);
     }
-    headers_ = bench_->share(headers_.host);
+    headers_ = launcher_->share(headers_.host);
   }
 
   /// Lays the blocks' bytes side by side at `room_for(total)`, and returns their headers.
@@ -94,12 +95,12 @@ class RowEncoder {
     const bool may_repeat = std::ranges::any_of(blocks_, &RowBlock<T>::may_repeat);
     if (may_repeat && precision_.hottest != 0) count_repeats();
     for (std::size_t b = 0; b < blocks_.size(); ++b) {
-      streams_[b] = take_words(*bench_, BlockWords<T>::count(extents(b), extents(b).rows));
+      streams_[b] = take_words(*launcher_, BlockWords<T>::count(extents(b), extents(b).rows));
     }
-    bench_->run(blocks_.size(), [&](std::size_t b) { return quantizer(b); });
+    launcher_->run(blocks_.size(), [&](std::size_t b) { return quantizer(b); });
     if (may_repeat) drop_repeats();
-    const std::span<BlockHeader> headers = bench_->fetch(headers_);
-    pack_words(*bench_, streams_, precision_.entropy_coded, room_for);
+    const std::span<BlockHeader> headers = launcher_->fetch(headers_);
+    pack_words(*launcher_, streams_, precision_.entropy_coded, room_for);
     for (std::size_t b = 0; b < blocks_.size(); ++b) {
       headers[b].distinct = static_cast<std::uint32_t>(extents(b).rows);
       headers[b].bytes = streams_[b].bytes;
@@ -112,18 +113,18 @@ class RowEncoder {
 
   template <class X>
   X* take(std::size_t count) {
-    return bench_->template take<X>(count);
+    return launcher_->template take<X>(count);
   }
 
   void choose_bounds() {
-    const auto headers = bench_->template list<BlockHeader>(blocks_.size());
+    const auto headers = launcher_->template list<BlockHeader>(blocks_.size());
     std::ranges::fill(headers,
                       BlockHeader{.bound = precision_.bound,
                                   .hottest = static_cast<std::uint16_t>(precision_.hottest),
                                   .stochastic = precision_.stochastic});
-    headers_ = bench_->share(headers);
+    headers_ = launcher_->share(headers);
     if (!precision_.is_relative) return;
-    bench_->run(blocks_.size(), [&](std::size_t b) {
+    launcher_->run(blocks_.size(), [&](std::size_t b) {
       return ScaleBound<T>{blocks_[b].rows, take<typename Float<T>::Bits>(ScaleBound<T>::samples),
                            headers_.device + b};
     });
@@ -139,11 +140,11 @@ class RowEncoder {
       return blocks_[b].may_repeat && blocks_[b].heats == nullptr ? extents(b).rows : 0;
     };
     const auto groups =
-        group_by_hash(*bench_, blocks_.size(), precision_.hash_bits, [&](std::size_t b) {
+        group_by_hash(*launcher_, blocks_.size(), precision_.hash_bits, [&](std::size_t b) {
           return HashedRows{blocks_[b].rows.matrix,
                             {counted(b), extents(b).width * int{BlockWords<T>::planes}}};
         });
-    bench_->run(blocks_.size(), [&](std::size_t b) {
+    launcher_->run(blocks_.size(), [&](std::size_t b) {
       if (counted(b) == 0) return HeatOfRepeats{};
       auto* const heats = take<std::uint8_t>(extents(b).rows);
       blocks_[b].heats = heats;
@@ -156,12 +157,12 @@ class RowEncoder {
       return blocks_[b].may_repeat ? extents(b) : Extents{};
     };
     const auto groups =
-        group_by_hash(*bench_, blocks_.size(), precision_.hash_bits, [&](std::size_t b) {
+        group_by_hash(*launcher_, blocks_.size(), precision_.hash_bits, [&](std::size_t b) {
           return HashedRows{streams_[b].words, searched(b), BlockWords<T>::planes};
         });
-    const auto counts = bench_->template shared<std::uint32_t>(blocks_.size());
-    const auto found = bench_->template list<ListDistinct<T>>(blocks_.size());
-    bench_->run(blocks_.size(), [&](std::size_t b) {
+    const auto counts = launcher_->template shared<std::uint32_t>(blocks_.size());
+    const auto found = launcher_->template list<ListDistinct<T>>(blocks_.size());
+    launcher_->run(blocks_.size(), [&](std::size_t b) {
       const std::size_t n = searched(b).rows;
       return found[b] = {{streams_[b].words, searched(b)},
                          groups[b],
@@ -171,15 +172,16 @@ class RowEncoder {
                          take<std::uint8_t>(n),
                          counts.device + b};
     });
-    const std::span<const std::uint32_t> distinct = bench_->fetch(counts);
-    bench_->run(blocks_.size(), [&](std::size_t b) {
+    const std::span<const std::uint32_t> distinct = launcher_->fetch(counts);
+    launcher_->run(blocks_.size(), [&](std::size_t b) {
       const Extents all = searched(b);
       if (!index_pays(all, distinct[b])) return QuantizeRows<T>{};
       blocks_[b].rows.picks = found[b].picks;
       blocks_[b].rows.extents.rows = distinct[b];
       blocks_[b].heats = found[b].heats;
-      streams_[b] = take_words(*bench_, BlockWords<T>::count(extents(b), all.rows));
-      bench_->copy(BlockWords<T>{streams_[b].words, extents(b)}.index(), found[b].index, all.rows);
+      streams_[b] = take_words(*launcher_, BlockWords<T>::count(extents(b), all.rows));
+      launcher_->copy(BlockWords<T>{streams_[b].words, extents(b)}.index(), found[b].index,
+                      all.rows);
       return quantizer(b);
     });
   }
@@ -190,7 +192,7 @@ class RowEncoder {
            all.rows * static_cast<std::size_t>(bit_width(distinct));
   }
 
-  Workbench<Space>* bench_ = nullptr;
+  Launcher<Space>* launcher_ = nullptr;
   RowPrecision precision_;
   std::span<RowBlock<T>> blocks_;
   std::span<WordStream> streams_;
@@ -200,9 +202,9 @@ class RowEncoder {
 /// Decodes blocks whose bytes lie side by side, with `overrun` readable bytes after them. False for
 /// damage.
 template <class T, class Space>
-[[nodiscard]] bool decode_rows(Workbench<Space>& bench, std::span<const BlockHeader> headers,
+[[nodiscard]] bool decode_rows(Launcher<Space>& launcher, std::span<const BlockHeader> headers,
                                const std::byte* bytes, std::span<const RowTarget<T>> targets) {
-  const auto streams = bench.template list<WordStream>(headers.size());
+  const auto streams = launcher.template list<WordStream>(headers.size());
   for (std::size_t b = 0; b < headers.size(); ++b) {
     const BlockHeader& header = headers[b];
     const Extents all = targets[b].extents;
@@ -210,15 +212,15 @@ template <class T, class Space>
         !Float<double>::is_finite(header.bound)) {
       return false;
     }
-    streams[b] = take_words(bench, BlockWords<T>::count({header.distinct, all.width}, all.rows));
+    streams[b] = take_words(launcher, BlockWords<T>::count({header.distinct, all.width}, all.rows));
     streams[b].bytes = header.bytes;
   }
-  if (!unpack_words(bench, streams, bytes)) return false;
-  const auto damaged = bench.template shared<std::uint64_t>(1);
-  bench.run(headers.size(), [&](std::size_t b) {
+  if (!unpack_words(launcher, streams, bytes)) return false;
+  const auto damaged = launcher.template shared<std::uint64_t>(1);
+  launcher.run(headers.size(), [&](std::size_t b) {
     return RestoreRows<T>{headers[b], streams[b].words, targets[b], damaged.device};
   });
-  return bench.fetch(damaged)[0] == 0;
+  return launcher.fetch(damaged)[0] == 0;
 }
 
 }  // namespace qcomm::detail

@@ -25,7 +25,7 @@ struct ScaleBound {
   [[nodiscard]] std::size_t parts() const { return rows.extents.rows == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     const std::size_t taken = lesser(rows.extents.rows, std::size_t{samples});
     const auto n = static_cast<int>(taken);
     team.tasks(n, [&](int i) QCOMM_LAMBDA {
@@ -77,8 +77,8 @@ struct QuantizeRows {
   [[nodiscard]] std::size_t parts() const { return rows.extents.parts(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const RowRange range = rows.extents.part(turn.part);
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const RowRange range = rows.extents.part(item.part);
     const BlockWords<T> block{words, rows.extents};
     const BlockHeader own = *header;
     const int failures = team.sum_rows(range.count, [&](int i, auto columns) QCOMM_LAMBDA {
@@ -162,8 +162,8 @@ struct RestoreRows {
   [[nodiscard]] std::size_t parts() const { return target.extents.parts(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const RowRange range = target.extents.part(turn.part);
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const RowRange range = target.extents.part(item.part);
     const int faults = team.sum_rows(
         range.count, [&](int i, auto columns) QCOMM_LAMBDA { return restore(range[i], columns); });
     if (faults != 0) raise_flag(team, damaged);

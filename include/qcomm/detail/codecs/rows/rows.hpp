@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 
 namespace qcomm::detail {
 
@@ -71,8 +71,8 @@ struct AddRows {
   [[nodiscard]] std::size_t parts() const { return extents().parts(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const RowRange range = extents().part(turn.part);
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const RowRange range = extents().part(item.part);
     const int width = source.extents.width;
     const std::size_t last_term = (starts == nullptr ? rows : starts[rows]) - 1;
     static_cast<void>(team.sum_rows(range.count, [&](int i, auto columns) QCOMM_LAMBDA {

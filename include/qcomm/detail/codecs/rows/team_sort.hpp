@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/codecs/rows/groups.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <span>
 
 namespace qcomm::detail {
@@ -26,7 +26,7 @@ struct SortRun {
   [[nodiscard]] std::size_t parts() const { return run.count == 0 ? 0 : 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
     const auto n = static_cast<int>(run.count);
     const int passes = divide_up(run.bits, 8);
     Pairs from{keys, passes % 2 == 0 ? groups.order + run.first : spare};
@@ -34,7 +34,7 @@ struct SortRun {
     team.each(n, [&](int i) QCOMM_LAMBDA { from.positions[i] = static_cast<std::uint32_t>(i); });
     for (int pass = 0; pass < passes; ++pass) {
       const int width = divide_up(run.bits, passes);
-      distribute(team, histograms + std::ptrdiff_t{turn.team} * slices * most_digits, pass * width,
+      distribute(team, histograms + std::ptrdiff_t{item.team} * slices * most_digits, pass * width,
                  1 << width, from, to);
       const Pairs sorted = to;
       to = from;
@@ -101,27 +101,27 @@ template <class Space>
 inline constexpr int sort_slices = Backend<Space>::is_device ? 128 : 1;
 
 template <class Space>
-std::span<const Groups> group_by_teams(Workbench<Space>& bench, std::uint64_t* keys,
+std::span<const Groups> group_by_teams(Launcher<Space>& launcher, std::uint64_t* keys,
                                        std::span<const KeyRun> runs) {
-  const auto results = bench.template shared<Groups>(runs.size());
+  const auto results = launcher.template shared<Groups>(runs.size());
   const std::size_t total = runs.empty() ? 0 : runs.back().first + runs.back().count;
-  auto* const order = bench.template take<std::uint32_t>(total);
-  auto* const histograms = bench.template take<std::uint32_t>(
-      lesser(runs.size(), bench.teams()) * sort_slices<Space> * SortRun::most_digits);
-  bench.run(runs.size(), [&](std::size_t r) {
+  auto* const order = launcher.template take<std::uint32_t>(total);
+  auto* const histograms = launcher.template take<std::uint32_t>(
+      lesser(runs.size(), launcher.teams()) * sort_slices<Space> * SortRun::most_digits);
+  launcher.run(runs.size(), [&](std::size_t r) {
     const std::size_t n = runs[r].count;
     return SortRun{.run = runs[r],
                    .keys = keys + runs[r].first,
-                   .spare_keys = bench.template take<std::uint64_t>(n),
-                   .spare = bench.template take<std::uint32_t>(n),
-                   .groups = {0, bench.template take<std::uint64_t>(n),
-                              bench.template take<std::uint32_t>(n + 1), order,
-                              bench.template take<std::uint32_t>(n)},
+                   .spare_keys = launcher.template take<std::uint64_t>(n),
+                   .spare = launcher.template take<std::uint32_t>(n),
+                   .groups = {0, launcher.template take<std::uint64_t>(n),
+                              launcher.template take<std::uint32_t>(n + 1), order,
+                              launcher.template take<std::uint32_t>(n)},
                    .histograms = histograms,
                    .slices = sort_slices<Space>,
                    .result = results.device + r};
   });
-  return bench.fetch(results);
+  return launcher.fetch(results);
 }
 
 }  // namespace qcomm::detail

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/codecs/bounded/residuals.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <span>
 #include <utility>
 
@@ -40,8 +40,8 @@ struct WordStream {
 };
 
 template <class Space>
-WordStream take_words(Workbench<Space>& bench, std::size_t count) {
-  return {bench.template take<std::uint32_t>(round_up<std::size_t>(count, group_size)), count};
+WordStream take_words(Launcher<Space>& launcher, std::size_t count) {
+  return {launcher.template take<std::uint32_t>(round_up<std::size_t>(count, group_size)), count};
 }
 
 /// What packing a tile of so many words may touch.
@@ -64,10 +64,10 @@ struct PackWords {
   static std::size_t fast_bytes(std::size_t limit) { return fast_bytes_for<GroupTables>(limit); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const auto coder = stream.coder(team, scratch[turn.team], turn.part);
-    const int size = coder.write(entropy_coded, rooms + turn.part * room);
-    alone(team, [&]() QCOMM_LAMBDA { sizes[turn.part] = static_cast<std::uint32_t>(size); });
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const auto coder = stream.coder(team, scratch[item.team], item.part);
+    const int size = coder.write(entropy_coded, rooms + item.part * room);
+    alone(team, [&]() QCOMM_LAMBDA { sizes[item.part] = static_cast<std::uint32_t>(size); });
   }
 };
 
@@ -89,13 +89,13 @@ struct JoinTiles {
   [[nodiscard]] std::size_t parts() const { return packed.parts(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const std::uint32_t size = packed.sizes[turn.part];
-    const std::uint64_t before = bytes_of_tiles(team, packed.sizes, turn.part);
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const std::uint32_t size = packed.sizes[item.part];
+    const std::uint64_t before = bytes_of_tiles(team, packed.sizes, item.part);
     team.copy(out + packed.stream.index_bytes() + before,
-              packed.rooms + turn.part * PackWords::room, static_cast<int>(size));
-    if (turn.part + 1 == packed.stream.tiles()) return;
-    alone(team, [&]() QCOMM_LAMBDA { write_as(out + 4 * turn.part, size); });
+              packed.rooms + item.part * PackWords::room, static_cast<int>(size));
+    if (item.part + 1 == packed.stream.tiles()) return;
+    alone(team, [&]() QCOMM_LAMBDA { write_as(out + 4 * item.part, size); });
   }
 };
 
@@ -116,12 +116,12 @@ struct UnpackWords {
   static std::size_t fast_bytes(std::size_t limit) { return fast_bytes_for<GroupTables>(limit); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const std::uint64_t start = stream.index_bytes() + bytes_of_tiles(team, in, turn.part);
-    const std::uint64_t end = turn.part + 1 == stream.tiles()
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const std::uint64_t start = stream.index_bytes() + bytes_of_tiles(team, in, item.part);
+    const std::uint64_t end = item.part + 1 == stream.tiles()
                                   ? stream.bytes
-                                  : start + read_as<std::uint32_t>(in + 4 * turn.part);
-    const auto coder = stream.coder(team, scratch[turn.team], turn.part);
+                                  : start + read_as<std::uint32_t>(in + 4 * item.part);
+    const auto coder = stream.coder(team, scratch[item.team], item.part);
     if (start > end || end > stream.bytes || !coder.read({in + start, end - start})) {
       raise_flag(team, damaged);
     }
@@ -136,22 +136,22 @@ inline std::size_t tiles_of(std::span<const WordStream> streams) {
 
 /// Packs the tiles of streams, each into a room of its own, and sets the streams' `bytes`.
 template <class Space>
-std::span<const PackWords> pack_tiles(Workbench<Space>& bench, std::span<WordStream> streams,
+std::span<const PackWords> pack_tiles(Launcher<Space>& launcher, std::span<WordStream> streams,
                                       bool entropy_coded) {
   const std::size_t tiles = tiles_of(streams);
-  auto* const scratch = bench.template take<ResidualScratch>(lesser(tiles, bench.teams()));
-  const auto sizes = bench.template shared<std::uint32_t>(tiles);
-  const auto jobs = bench.template list<PackWords>(streams.size());
+  auto* const scratch = launcher.template take<ResidualScratch>(lesser(tiles, launcher.teams()));
+  const auto sizes = launcher.template shared<std::uint32_t>(tiles);
+  const auto jobs = launcher.template list<PackWords>(streams.size());
   std::size_t tile = 0;
-  bench.run(streams.size(), [&](std::size_t s) {
+  launcher.run(streams.size(), [&](std::size_t s) {
     const std::size_t room = streams[s].count / words_in_tile * PackWords::room +
                              packing_room(streams[s].count % words_in_tile);
-    jobs[s] = {streams[s], scratch, bench.template take<std::byte>(room), sizes.device + tile,
+    jobs[s] = {streams[s], scratch, launcher.template take<std::byte>(room), sizes.device + tile,
                entropy_coded};
     tile += streams[s].tiles();
     return jobs[s];
   });
-  const std::uint32_t* size = bench.fetch(sizes).data();
+  const std::uint32_t* size = launcher.fetch(sizes).data();
   for (WordStream& stream : streams) {
     stream.bytes = stream.index_bytes();
     for (std::size_t t = 0; t < stream.tiles(); ++t) stream.bytes += *size++;
@@ -161,13 +161,13 @@ std::span<const PackWords> pack_tiles(Workbench<Space>& bench, std::span<WordStr
 
 /// Packs streams, sets their `bytes`, and lays them side by side at `room_for(total)`.
 template <class Space, class RoomFor>
-void pack_words(Workbench<Space>& bench, std::span<WordStream> streams, bool entropy_coded,
+void pack_words(Launcher<Space>& launcher, std::span<WordStream> streams, bool entropy_coded,
                 const RoomFor& room_for) {
-  const std::span<const PackWords> packed = pack_tiles(bench, streams, entropy_coded);
+  const std::span<const PackWords> packed = pack_tiles(launcher, streams, entropy_coded);
   std::size_t total = 0;
   for (const WordStream& stream : streams) total += stream.bytes;
   std::byte* out = room_for(total);
-  bench.run(streams.size(), [&](std::size_t s) {
+  launcher.run(streams.size(), [&](std::size_t s) {
     return JoinTiles{packed[s], std::exchange(out, out + streams[s].bytes)};
   });
 }
@@ -175,25 +175,25 @@ void pack_words(Workbench<Space>& bench, std::span<WordStream> streams, bool ent
 /// Fills streams from their packed bytes, which have `overrun` readable bytes after them. It asks
 /// `start_of(s)` for each in order. False for damage.
 template <class Space, class StartOf>
-[[nodiscard]] bool unpack_words_at(Workbench<Space>& bench, std::span<const WordStream> streams,
+[[nodiscard]] bool unpack_words_at(Launcher<Space>& launcher, std::span<const WordStream> streams,
                                    const StartOf& start_of) {
   for (const WordStream& stream : streams) {
     if (stream.bytes < stream.index_bytes()) return false;
   }
   auto* const scratch =
-      bench.template take<ResidualScratch>(lesser(tiles_of(streams), bench.teams()));
-  const auto damaged = bench.template shared<std::uint64_t>(1);
-  bench.run(streams.size(), [&](std::size_t s) {
+      launcher.template take<ResidualScratch>(lesser(tiles_of(streams), launcher.teams()));
+  const auto damaged = launcher.template shared<std::uint64_t>(1);
+  launcher.run(streams.size(), [&](std::size_t s) {
     return UnpackWords{streams[s], start_of(s), scratch, damaged.device};
   });
-  return bench.fetch(damaged)[0] == 0;
+  return launcher.fetch(damaged)[0] == 0;
 }
 
 /// The same for streams that lie side by side.
 template <class Space>
-[[nodiscard]] bool unpack_words(Workbench<Space>& bench, std::span<const WordStream> streams,
+[[nodiscard]] bool unpack_words(Launcher<Space>& launcher, std::span<const WordStream> streams,
                                 const std::byte* in) {
-  return unpack_words_at(bench, streams,
+  return unpack_words_at(launcher, streams,
                          [&](std::size_t s) { return std::exchange(in, in + streams[s].bytes); });
 }
 

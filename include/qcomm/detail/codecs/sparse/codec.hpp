@@ -63,8 +63,8 @@ class SparseCodec {
                                  " bytes, not ", bytes.size()));
     }
     std::size_t size = 0;
-    each_round(space, piece, values.size(), [&](auto& bench, std::span<Run> runs) {
-      size += encode_round(bench, runs, values.data(), bytes.data() + size);
+    each_round(space, piece, values.size(), [&](auto& launcher, std::span<Run> runs) {
+      size += encode_round(launcher, runs, values.data(), bytes.data() + size);
     });
     return size;
   }
@@ -73,8 +73,8 @@ class SparseCodec {
   void decode(const Space& space, Piece piece, std::span<const std::byte> bytes,
               std::span<T> values) const {
     ByteReader reader{bytes.data(), bytes.size()};
-    each_round(space, piece, values.size(), [&](auto& bench, std::span<Run> runs) {
-      if (!decode_round(bench, runs, reader, values.data())) throw damage();
+    each_round(space, piece, values.size(), [&](auto& launcher, std::span<Run> runs) {
+      if (!decode_round(launcher, runs, reader, values.data())) throw damage();
     });
     if (reader.left() != 0) throw damage();
   }
@@ -133,10 +133,10 @@ class SparseCodec {
                   const Work& work) const {
     HostMemory<Space> on_host;
     for (std::size_t first = 0; first < count;) {
-      Workbench<Space> bench{space, piece.scratch, on_host};
-      const std::span<std::byte> scratch{bench.template take<std::byte>(values_scratch(space)),
+      Launcher<Space> launcher{space, piece.scratch, on_host};
+      const std::span<std::byte> scratch{launcher.template take<std::byte>(values_scratch(space)),
                                          values_scratch(space)};
-      const auto runs = bench.template list<Run>(
+      const auto runs = launcher.template list<Run>(
           std::min(divide_up(count - first, sparse_run), runs_in_round<Space>));
       for (Run& run : runs) {
         run = {first,
@@ -144,7 +144,7 @@ class SparseCodec {
                {piece.offset + first, piece.sender, piece.contributors, scratch}};
         first += run.count;
       }
-      work(bench, runs);
+      work(launcher, runs);
       Backend<Space>::fence(space);
     }
   }
@@ -165,27 +165,27 @@ class SparseCodec {
 
   /// Fills the runs' items, and the streams with their words. Returns how many each has kept.
   template <class Space>
-  std::span<const std::uint32_t> list_entries(Workbench<Space>& bench, std::span<Run> runs,
+  std::span<const std::uint32_t> list_entries(Launcher<Space>& launcher, std::span<Run> runs,
                                               std::span<WordStream> streams,
                                               const T* values) const {
-    const auto counts = bench.template shared<std::uint32_t>(runs.size());
-    bench.run(runs.size(), [&](std::size_t r) {
+    const auto counts = launcher.template shared<std::uint32_t>(runs.size());
+    launcher.run(runs.size(), [&](std::size_t r) {
       Run& run = runs[r];
       const std::size_t groups = divide_up<std::size_t>(run.count, ListEntries<Items>::group);
-      streams[r] = take_words(bench, words_for(run.count));
-      run.items = bench.template take<Item>(run.count);
+      streams[r] = take_words(launcher, words_for(run.count));
+      run.items = launcher.template take<Item>(run.count);
       return ListEntries<Items>{values_.items(values + run.first, run.piece),
                                 static_cast<int>(run.count),
-                                bench.template take<std::uint32_t>(groups),
-                                bench.template take<std::uint32_t>(groups),
+                                launcher.template take<std::uint32_t>(groups),
+                                launcher.template take<std::uint32_t>(groups),
                                 streams[r].words,
                                 reinterpret_cast<std::byte*>(run.items),
                                 counts.device + r};
     });
-    const std::span<const std::uint32_t> kept = bench.fetch(counts);
+    const std::span<const std::uint32_t> kept = launcher.fetch(counts);
     for (std::size_t r = 0; r < runs.size(); ++r) streams[r].count = words_for(kept[r]);
     if constexpr (Values::in_words) {
-      bench.run(2 * runs.size(), [&](std::size_t job) {
+      launcher.run(2 * runs.size(), [&](std::size_t job) {
         const std::size_t r = job / 2;
         const std::size_t n = kept[r];
         if (job % 2 == 0)
@@ -197,12 +197,12 @@ class SparseCodec {
   }
 
   template <class Space>
-  std::size_t encode_round(Workbench<Space>& bench, std::span<Run> runs, const T* values,
+  std::size_t encode_round(Launcher<Space>& launcher, std::span<Run> runs, const T* values,
                            std::byte* out) const {
-    const auto streams = bench.template list<WordStream>(runs.size());
-    const std::span<const std::uint32_t> kept = list_entries(bench, runs, streams, values);
-    const std::span<const PackWords> packed = pack_tiles(bench, streams, Values::in_words);
-    const auto headers = bench.template list<Header>(runs.size());
+    const auto streams = launcher.template list<WordStream>(runs.size());
+    const std::span<const std::uint32_t> kept = list_entries(launcher, runs, streams, values);
+    const std::span<const PackWords> packed = pack_tiles(launcher, streams, Values::in_words);
+    const auto headers = launcher.template list<Header>(runs.size());
     for (std::size_t r = 0; r < runs.size(); ++r) {
       headers[r] = {kept[r], static_cast<std::uint32_t>(streams[r].bytes)};
     }
@@ -210,24 +210,24 @@ class SparseCodec {
     for (std::size_t first = 0; first < runs.size(); first += runs_in_batch) {
       size = place_batch(runs, headers, first, size);
     }
-    Backend<Space>::clear(bench.space(), out, size);
-    const Header* const shared = bench.share(headers).device;
-    bench.run(divide_up(runs.size(), runs_in_batch), [&](std::size_t batch) {
+    Backend<Space>::clear(launcher.space(), out, size);
+    const Header* const shared = launcher.share(headers).device;
+    launcher.run(divide_up(runs.size(), runs_in_batch), [&](std::size_t batch) {
       const std::size_t first = batch * runs_in_batch;
       const std::size_t bytes = std::min(runs.size() - first, runs_in_batch) * sizeof(Header);
       return CopyAndPad{out + runs[first].words_at - bytes, shared + first, bytes, bytes};
     });
-    bench.run(runs.size(),
-              [&](std::size_t r) { return JoinTiles{packed[r], out + runs[r].words_at}; });
-    if constexpr (!Values::in_words) encode_values(bench, runs, kept, out);
+    launcher.run(runs.size(),
+                 [&](std::size_t r) { return JoinTiles{packed[r], out + runs[r].words_at}; });
+    if constexpr (!Values::in_words) encode_values(launcher, runs, kept, out);
     return size;
   }
 
   template <class Space>
-  void encode_values(Workbench<Space>& bench, std::span<const Run> runs,
+  void encode_values(Launcher<Space>& launcher, std::span<const Run> runs,
                      std::span<const std::uint32_t> kept, std::byte* out) const {
     if constexpr (Values::plain) {
-      bench.run(runs.size(), [&](std::size_t r) {
+      launcher.run(runs.size(), [&](std::size_t r) {
         const std::size_t bytes = kept[r] * sizeof(T);
         return CopyAndPad{out + runs[r].values_at, runs[r].items, bytes, bytes};
       });
@@ -235,7 +235,7 @@ class SparseCodec {
       for (std::size_t r = 0; r < runs.size(); ++r) {
         if (kept[r] == 0) continue;
         static_cast<void>(values_.codec.encode(
-            bench.space(), runs[r].piece,
+            launcher.space(), runs[r].piece,
             std::span{reinterpret_cast<const T*>(runs[r].items), kept[r]},
             std::span{out + runs[r].values_at, values_.codec.max_bytes(kept[r])}));
       }
@@ -263,23 +263,23 @@ class SparseCodec {
   }
 
   template <class Space>
-  bool decode_round(Workbench<Space>& bench, std::span<Run> runs, ByteReader& reader,
+  bool decode_round(Launcher<Space>& launcher, std::span<Run> runs, ByteReader& reader,
                     T* values) const {
     const std::byte* const in = reader.next();
-    const auto headers = bench.template list<Header>(runs.size());
-    if (!read_headers(bench.space(), runs, headers, reader)) return false;
-    const auto streams = bench.template list<WordStream>(runs.size());
+    const auto headers = launcher.template list<Header>(runs.size());
+    if (!read_headers(launcher.space(), runs, headers, reader)) return false;
+    const auto streams = launcher.template list<WordStream>(runs.size());
     for (std::size_t r = 0; r < runs.size(); ++r) {
-      streams[r] = take_words(bench, words_for(headers[r].kept));
+      streams[r] = take_words(launcher, words_for(headers[r].kept));
       streams[r].bytes = headers[r].bytes;
     }
-    if (!unpack_words_at(bench, streams, [&](std::size_t r) { return in + runs[r].words_at; }))
+    if (!unpack_words_at(launcher, streams, [&](std::size_t r) { return in + runs[r].words_at; }))
       return false;
 
-    const auto damaged = bench.template shared<std::uint64_t>(1);
-    bench.run(runs.size(), [&](std::size_t r) {
+    const auto damaged = launcher.template shared<std::uint64_t>(1);
+    launcher.run(runs.size(), [&](std::size_t r) {
       const std::size_t kept = headers[r].kept;
-      const auto entries = entries_of(bench, runs[r], kept, streams[r], in + runs[r].values_at);
+      const auto entries = entries_of(launcher, runs[r], kept, streams[r], in + runs[r].values_at);
       return SpreadEntries<T, std::remove_const_t<decltype(entries)>>{
           entries,
           streams[r].words,
@@ -288,11 +288,11 @@ class SparseCodec {
           static_cast<int>(runs[r].count),
           damaged.device};
     });
-    return bench.fetch(damaged)[0] == 0;
+    return launcher.fetch(damaged)[0] == 0;
   }
 
   template <class Space>
-  auto entries_of([[maybe_unused]] Workbench<Space>& bench, const Run& run,
+  auto entries_of([[maybe_unused]] Launcher<Space>& launcher, const Run& run,
                   [[maybe_unused]] std::size_t kept, [[maybe_unused]] const WordStream& stream,
                   [[maybe_unused]] const std::byte* coded) const {
     if constexpr (Values::in_words) {
@@ -300,9 +300,9 @@ class SparseCodec {
     } else if constexpr (Values::plain) {
       return values_.entries(reinterpret_cast<const T*>(coded), run.piece);
     } else {
-      const std::span<T> decoded{bench.template take<T>(kept), kept};
+      const std::span<T> decoded{launcher.template take<T>(kept), kept};
       if (kept != 0) {
-        values_.codec.decode(bench.space(), run.piece,
+        values_.codec.decode(launcher.space(), run.piece,
                              std::span{coded, values_.codec.max_bytes(kept)}, decoded);
       }
       return values_.entries(decoded.data(), run.piece);

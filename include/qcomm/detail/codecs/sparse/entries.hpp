@@ -26,7 +26,7 @@ struct ListEntries {
   [[nodiscard]] std::size_t parts() const { return 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     const int groups = divide_up(count, int{group});
     team.mark(count, masks, [&](int i) QCOMM_LAMBDA { return items(i) != 0; });
     team.each(groups, [&](int g) QCOMM_LAMBDA {
@@ -72,7 +72,7 @@ struct SpreadEntries {
   [[nodiscard]] std::size_t parts() const { return 1; }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn /*turn*/) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
     const auto limit = static_cast<std::uint32_t>(count);
     const T background = entries.background();
     team.each(kept, [&](int k) QCOMM_LAMBDA { gaps[k] = lesser(gaps[k], limit) + 1; });

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/codecs/bounded/grid.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <span>
 #include <utility>
 
@@ -57,10 +57,10 @@ struct CountDigits {
   static std::size_t fast_bytes(std::size_t /*limit*/) { return digits * sizeof(std::uint32_t); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const T* const values = stretches.first(turn.part);
-    const int n = stretches.size(turn.part);
-    std::uint64_t* const counts = histograms + std::ptrdiff_t{digits} * (turn.team % copies);
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const T* const values = stretches.first(item.part);
+    const int n = stretches.size(item.part);
+    std::uint64_t* const counts = histograms + std::ptrdiff_t{digits} * (item.team % copies);
     if constexpr (Team::is_device) {
       count_in_fast_memory(team, values, n, counts);
     } else {
@@ -115,10 +115,10 @@ struct CountTies {
   [[nodiscard]] std::size_t parts() const { return stretches.parts(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
     const int found =
-        count_equal(team, stretches.first(turn.part), stretches.size(turn.part), threshold);
-    alone(team, [&]() QCOMM_LAMBDA { ties[turn.part] = found; });
+        count_equal(team, stretches.first(item.part), stretches.size(item.part), threshold);
+    alone(team, [&]() QCOMM_LAMBDA { ties[item.part] = found; });
   }
 };
 
@@ -137,11 +137,11 @@ struct DropSmall {
   [[nodiscard]] std::size_t parts() const { return stretches.parts(); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    T* const values = stretches.first(turn.part);
-    const int n = stretches.size(turn.part);
-    const int cut = turn.part == last_part  ? after_last_tie(team, values, n)
-                    : turn.part < last_part ? n
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    T* const values = stretches.first(item.part);
+    const int n = stretches.size(item.part);
+    const int cut = item.part == last_part  ? after_last_tie(team, values, n)
+                    : item.part < last_part ? n
                                             : 0;
     // All ones for a value that is kept.
     const auto mask = [&](int i, T x) QCOMM_LAMBDA {
@@ -150,7 +150,7 @@ struct DropSmall {
     const auto masked = [](T x, Level<T> bits)
                             QCOMM_LAMBDA { return bit_copy<T>(bit_copy<Level<T>>(x) & bits); };
     if (errors != nullptr) {
-      T* const lost = errors + turn.part * Stretches<T>::length;
+      T* const lost = errors + item.part * Stretches<T>::length;
       team.gather(
           n, [&](int i) QCOMM_LAMBDA { return lost[i] + masked(values[i], ~mask(i, values[i])); },
           [&](int i, T total) QCOMM_LAMBDA { lost[i] = total; });
@@ -183,25 +183,25 @@ struct DropSmall {
 /// Zeroes all but the `keep` largest magnitudes, and adds what it drops to `errors` unless that is
 /// null. Ties go to the lower position. What is not finite is always kept.
 template <class Space, class T>
-void keep_largest(Workbench<Space>& bench, std::span<T> values, T* errors, std::size_t keep) {
+void keep_largest(Launcher<Space>& launcher, std::span<T> values, T* errors, std::size_t keep) {
   if (keep >= values.size()) return;
   using Count = CountDigits<T>;
   const Stretches<T> stretches{values.data(), values.size()};
   // A device's teams share a few histograms, atomically.
   const std::size_t copies =
-      lesser(Backend<Space>::is_device ? 8 : bench.teams(), stretches.parts());
-  const auto histograms = bench.template list<std::uint64_t>(copies * Count::digits);
+      lesser(Backend<Space>::is_device ? 8 : launcher.teams(), stretches.parts());
+  const auto histograms = launcher.template list<std::uint64_t>(copies * Count::digits);
   DropSmall<T> drop{stretches, errors, 0};
   std::uint64_t ties = 0;
   for (int shift = 8 * sizeof(T) - 1; shift > 0 && ties != keep;) {
     const int bits = lesser(shift, int{Count::digit_bits});
     shift -= bits;
     std::ranges::fill(histograms, 0);
-    const auto counts = bench.share(histograms);
-    bench.run(1, [&](std::size_t /*job*/) {
+    const auto counts = launcher.share(histograms);
+    launcher.run(1, [&](std::size_t /*job*/) {
       return Count{stretches, drop.threshold, shift, bits, counts.device, static_cast<int>(copies)};
     });
-    bench.fetch(counts);
+    launcher.fetch(counts);
     std::size_t digit = Count::digits;
     for (ties = 0; ties < keep;) {
       keep -= std::exchange(ties, 0);
@@ -213,17 +213,17 @@ void keep_largest(Workbench<Space>& bench, std::span<T> values, T* errors, std::
   }
   constexpr auto infinity = static_cast<Level<T>>(Float<T>::infinity);
   if (ties != keep && drop.threshold != 0 && drop.threshold < infinity) {
-    const auto counts = bench.template shared<int>(stretches.parts());
-    bench.run(1, [&](std::size_t /*job*/) {
+    const auto counts = launcher.template shared<int>(stretches.parts());
+    launcher.run(1, [&](std::size_t /*job*/) {
       return CountTies<T>{stretches, drop.threshold, counts.device};
     });
-    const int* count = bench.fetch(counts).data();
+    const int* count = launcher.fetch(counts).data();
     for (; std::cmp_less(*count, keep); ++count) keep -= static_cast<std::size_t>(*count);
     drop.last_part = static_cast<std::size_t>(count - counts.host.data());
     drop.last_ties = keep;
   }
   drop.threshold = lesser(drop.threshold, infinity);
-  bench.run(1, [&](std::size_t /*job*/) { return drop; });
+  launcher.run(1, [&](std::size_t /*job*/) { return drop; });
 }
 
 }  // namespace qcomm::detail

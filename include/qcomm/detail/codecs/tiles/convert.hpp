@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <qcomm/core/half_types.hpp>
 #include <qcomm/detail/codecs/tiles/formats/cast.hpp>
-#include <qcomm/detail/exec/workbench.hpp>
+#include <qcomm/detail/exec/launcher.hpp>
 #include <string_view>
 #include <type_traits>
 
@@ -58,8 +58,8 @@ struct Convert {
   [[nodiscard]] std::size_t parts() const { return divide_up(count, values_in_part); }
 
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, Turn turn) const {
-    const std::size_t first = turn.part * values_in_part;
+  QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    const std::size_t first = item.part * values_in_part;
     const auto n = static_cast<int>(lesser(count - first, std::size_t{values_in_part}));
     if constexpr (sizeof(T) == 4) {
       if (element == Element::float16) return move<Binary16>(team, first, n);

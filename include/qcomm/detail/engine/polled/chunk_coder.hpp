@@ -92,31 +92,31 @@ class CodecChunks final : public ChunkCoder<T> {
   using B = Backend<Space>;
 
  public:
-  CodecChunks(const Codec& codec, const ChunkLayout& layout, Workbench<Space>& bench)
-      : codec_{&codec}, layout_{&layout}, bench_{&bench} {
-    const std::size_t bytes = scratch_bytes_of(codec, bench.space(), run_length(layout.count));
-    scratch_ = {bench.template take<std::byte>(bytes), bytes};
+  CodecChunks(const Codec& codec, const ChunkLayout& layout, Launcher<Space>& launcher)
+      : codec_{&codec}, layout_{&layout}, launcher_{&launcher} {
+    const std::size_t bytes = scratch_bytes_of(codec, launcher.space(), run_length(layout.count));
+    scratch_ = {launcher.template take<std::byte>(bytes), bytes};
   }
 
   void encode(std::span<const T> values, Piece piece, const ChunkRun& to) override {
     std::byte* const bytes =
-        B::is_device ? bench_->template take<std::byte>(size_of(to)) : to.bytes;
+        B::is_device ? launcher_->template take<std::byte>(size_of(to)) : to.bytes;
     each_run(values.size(), piece, [&](std::size_t chunk, std::size_t count, const Piece& part) {
       const std::span room{bytes + chunk * to.stride, codec_->max_bytes(count)};
       const auto some = values.subspan(chunk * layout_->length, count);
-      if (codec_->encode(bench_->space(), part, some, room) != room.size()) {
+      if (codec_->encode(launcher_->space(), part, some, room) != room.size()) {
         throw Error("a codec of fixed rate did not write its max_bytes");
       }
     });
-    if (B::is_device) bench_->copy(to.bytes, bytes, size_of(to));
-    B::fence(bench_->space());
+    if (B::is_device) launcher_->copy(to.bytes, bytes, size_of(to));
+    B::fence(launcher_->space());
   }
 
   void decode(const ChunkRun& from, Piece piece, std::span<T> values) override {
-    const std::byte* const bytes = bench_->share(std::span{from.bytes, size_of(from)}).device;
+    const std::byte* const bytes = launcher_->share(std::span{from.bytes, size_of(from)}).device;
     each_run(values.size(), piece, [&](std::size_t chunk, std::size_t count, const Piece& part) {
       if (!layout_->is_one_message && !from.has(chunk)) return;
-      codec_->decode(bench_->space(), part,
+      codec_->decode(launcher_->space(), part,
                      std::span{bytes + chunk * from.stride, codec_->max_bytes(count)},
                      values.subspan(chunk * layout_->length, count));
     });
@@ -142,7 +142,7 @@ class CodecChunks final : public ChunkCoder<T> {
 
   const Codec* codec_;
   const ChunkLayout* layout_;
-  Workbench<Space>* bench_;
+  Launcher<Space>* launcher_;
   std::span<std::byte> scratch_;
 };
 

@@ -70,7 +70,7 @@ class PolledCollective : public Collective<C, T, Instance> {
     PolledCall<Wide, Space> call{&work, &staging_for<Wide>(work.space)};
     try {
       call.staging->gather(x);
-      work.bench.reset();
+      work.launcher.reset();
       check_buffer(Buffer<Wide>{call.values(), {}}, options.shape);
       work.check(call.values().data());
       call.signature = call.staging->signature();
@@ -106,13 +106,14 @@ class PolledCollective : public Collective<C, T, Instance> {
 
   /// The full check, in which every rank waits for all. It opens the port if there is none.
   template <class Space>
-  Ballot agree(Workspace<Space>& work, const Signature& signature, const std::string& fault,
-               bool may_lose) {
+  Proposal agree(Workspace<Space>& work, const Signature& signature, const std::string& fault,
+                 bool may_lose) {
     auto& session = this->core().session;
     auto link = session.link(work);
-    Ballot own;
+    Proposal own;
     own.message_bytes = session.template message_bytes<Space>(4 * std::size_t(this->ranks()));
-    const Ballot all = session.agree(link, signature, fault, own, [](Ballot&, const Ballot&) {});
+    const Proposal all =
+        session.agree(link, signature, fault, own, [](Proposal&, const Proposal&) {});
     if (!port_) session.communicate([&] { port_ = session.open_port(may_lose); });
     return all;
   }

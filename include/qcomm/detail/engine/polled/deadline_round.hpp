@@ -16,11 +16,11 @@ template <class T, class Space>
 class DeadlineRound {
  public:
   /// If there are `errors`, they are zero and get what this rank loses.
-  DeadlineRound(DeadlineState& state, Workbench<Space>& bench, ChunkCoder<T>& coder,
+  DeadlineRound(DeadlineState& state, Launcher<Space>& launcher, ChunkCoder<T>& coder,
                 Operation operation, std::span<T> values, T* errors)
       : state_{&state},
         layout_{&state.layout},
-        bench_{&bench},
+        launcher_{&launcher},
         coder_{&coder},
         is_mean_{operation == Operation::mean},
         values_{values},
@@ -67,7 +67,7 @@ class DeadlineRound {
 
  private:
   [[nodiscard]] std::span<T> take(std::size_t count) const {
-    return {bench_->template take<T>(count), count};
+    return {launcher_->template take<T>(count), count};
   }
 
   void mark_own(const ChunkRun& run) const {
@@ -86,11 +86,11 @@ class DeadlineRound {
   void blend_chunks(std::span<T> to, const T* first, const T* others, int terms, const Fill& fill) {
     const std::size_t chunks = divide_up(to.size(), layout_->length);
     const auto row = static_cast<std::size_t>(terms) + 1;
-    const std::span<T> weights = bench_->template list<T>(chunks * row);
+    const std::span<T> weights = launcher_->template list<T>(chunks * row);
     for (std::size_t chunk = 0; chunk < chunks; ++chunk) fill(chunk, &weights[chunk * row]);
-    blend(bench_->space(),
+    blend(launcher_->space(),
           BlendKernel<T>{to.data(), to.size(), first, others, round_up(to.size(), std::size_t{16}),
-                         terms, bench_->share(weights).device, layout_->length / tile_size});
+                         terms, launcher_->share(weights).device, layout_->length / tile_size});
   }
 
   /// `ranks_of(chunk)` is how many ranks' inputs a mean stands for.
@@ -102,7 +102,7 @@ class DeadlineRound {
     if (errors_ == nullptr) return;
     const std::span<T> excess = take(values.size());
     coder_->decode(to, piece(range, state_->rank), excess);
-    add_scaled(bench_->space(), excess.data(), values, T{-1});
+    add_scaled(launcher_->space(), excess.data(), values, T{-1});
     T* const errors = errors_ + layout_->offset(range.first);
     blend_chunks({errors, values.size()}, errors, excess.data(), 2, [&](std::size_t chunk, T* row) {
       row[0] = row[2] = 1;
@@ -183,7 +183,7 @@ class DeadlineRound {
         row[2] = 1;
       });
     }
-    Backend<Space>::fence(bench_->space());
+    Backend<Space>::fence(launcher_->space());
     return outcome;
   }
 
@@ -199,7 +199,7 @@ class DeadlineRound {
 
   DeadlineState* state_;
   const ChunkLayout* layout_;
-  Workbench<Space>* bench_;
+  Launcher<Space>* launcher_;
   ChunkCoder<T>* coder_;
   bool is_mean_;
   std::span<T> values_;

@@ -100,8 +100,8 @@ class DeadlineStage : public StageBase<T, Space> {
     state.layout =
         ChunkLayout::of(codec, values_.size(), state.ranks, state.transfers.traits().packet_bytes);
     state.turn = this->call().number;
-    CodecChunks<Codec, T, Space> coder{codec, state.layout, this->workbench()};
-    DeadlineRound<T, Space> round{state,   this->workbench(),
+    CodecChunks<Codec, T, Space> coder{codec, state.layout, this->launcher()};
+    DeadlineRound<T, Space> round{state,   this->launcher(),
                                   coder,   this->call().operation,
                                   values_, errors_.empty() ? nullptr : errors_.data()};
     outcome_ = is_repair_ ? round.repair() : round.reduce();

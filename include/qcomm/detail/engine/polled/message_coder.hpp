@@ -30,21 +30,22 @@ class MessageCoder {
 };
 
 /// A message is the summary of its own values, if the compressor has one, and the codec's bytes.
-/// It resets the workbench.
+/// It resets the launcher.
 template <class C, class T, class Space>
 class StackCoder final : public MessageCoder<T> {
   using B = Backend<Space>;
 
  public:
-  StackCoder(const C& compressor, Workbench<Space>& bench, Stats& stats, int ranks)
-      : compressor_{&compressor}, bench_{&bench}, stats_{&stats}, ranks_{ranks} {}
+  StackCoder(const C& compressor, Launcher<Space>& launcher, Stats& stats, int ranks)
+      : compressor_{&compressor}, launcher_{&launcher}, stats_{&stats}, ranks_{ranks} {}
 
   void encode(std::span<const T> values, Stamp stamp, std::vector<std::byte>& message) override {
     if (values.empty()) return;
     code(stamp, values, {},
          [&]<class Last>(const Last& last, const Call& call, std::span<const T> input) {
            if constexpr (SummarizingCompressor<Last, T>) {
-             const auto summary = last.summarize(bench_->space(), input, take(max_summary_bytes));
+             const auto summary =
+                 last.summarize(launcher_->space(), input, take(max_summary_bytes));
              const auto bytes = std::as_bytes(std::span{&summary, 1});
              message.insert(message.end(), bytes.begin(), bytes.end());
              write(last.template codec<T>(call, summary), stamp, input, message);
@@ -75,10 +76,10 @@ class StackCoder final : public MessageCoder<T> {
     const Stopwatch stopwatch{stats_->codec_seconds};
     const Call call{Operation::copy, stamp.sender, ranks_, 0, stamp.number};
     through_stages<T>(
-        *compressor_, *bench_, call, input, output,
+        *compressor_, *launcher_, call, input, output,
         [&](const auto& last, std::span<const T> values) { with_last(last, call, values); });
-    B::fence(bench_->space());
-    bench_->reset();
+    B::fence(launcher_->space());
+    launcher_->reset();
   }
 
   template <class Codec>
@@ -86,37 +87,37 @@ class StackCoder final : public MessageCoder<T> {
              std::vector<std::byte>& message) {
     const std::span<std::byte> room = take(codec.max_bytes(values.size()));
     const std::size_t size =
-        codec.encode(bench_->space(), piece(codec, stamp, values.size()), values, room);
+        codec.encode(launcher_->space(), piece(codec, stamp, values.size()), values, room);
     if (size > room.size()) {
       throw Error(text("a codec wrote ", size, " bytes where its max_bytes is ", room.size()));
     }
     const std::size_t start = message.size();
     message.resize(start + size);
-    B::fence(bench_->space());
-    bench_->copy(message.data() + start, room.data(), size);
+    B::fence(launcher_->space());
+    launcher_->copy(message.data() + start, room.data(), size);
   }
 
   template <class Codec>
   void read(const Codec& codec, Stamp stamp, std::span<const std::byte> message,
             std::span<T> values) {
     const std::span<std::byte> aligned = take(message.size());
-    bench_->copy(aligned.data(), message.data(), message.size());
-    codec.decode(bench_->space(), piece(codec, stamp, values.size()),
+    launcher_->copy(aligned.data(), message.data(), message.size());
+    codec.decode(launcher_->space(), piece(codec, stamp, values.size()),
                  std::span<const std::byte>{aligned}, values);
   }
 
   template <class Codec>
   Piece piece(const Codec& codec, Stamp stamp, std::size_t count) {
     return {.sender = stamp.sender,
-            .scratch = take(scratch_bytes_of(codec, bench_->space(), count))};
+            .scratch = take(scratch_bytes_of(codec, launcher_->space(), count))};
   }
 
   std::span<std::byte> take(std::size_t bytes) {
-    return {bench_->template take<std::byte>(bytes), bytes};
+    return {launcher_->template take<std::byte>(bytes), bytes};
   }
 
   const C* compressor_;
-  Workbench<Space>* bench_;
+  Launcher<Space>* launcher_;
   Stats* stats_;
   int ranks_;
 };

@@ -9,7 +9,7 @@
 #include <qcomm/detail/engine/slots.hpp>
 #include <qcomm/detail/engine/workspace.hpp>
 #include <qcomm/detail/exec/add_scaled.hpp>
-#include <qcomm/detail/protocols/packets/mail.hpp>
+#include <qcomm/detail/protocols/packets/reliable_channel.hpp>
 #include <span>
 #include <vector>
 
@@ -42,11 +42,11 @@ struct GossipState {
     return total;
   }
 
-  void read_notes(Mail& mail) {
-    Mail::Letters& notes = mail.notes();
-    for (auto note = notes.begin(); note != notes.end(); note = mail.drop_note(notes, note)) {
+  void read_notes(ReliableChannel& channel) {
+    ReliableChannel::Letters& notes = channel.notes();
+    for (auto note = notes.begin(); note != notes.end(); note = channel.drop_note(notes, note)) {
       Edge& from = edge(note->peer);
-      from.since = mail.now();
+      from.since = channel.now();
       if (note->subject == Subject::flush) from.has_flushed = true;
       if (note->subject == Subject::taken)
         from.credits.renew(static_cast<std::uint32_t>(note->number), window);
@@ -55,16 +55,16 @@ struct GossipState {
 
   /// Throws for a rank that has left a message for too long, and shows those that wait in a flush
   /// that this one is alive.
-  void keep_in_touch(Mail& mail) {
-    const double now = mail.now();
-    for (int peer = 0; peer < mail.ranks(); ++peer) {
+  void keep_in_touch(ReliableChannel& channel) {
+    const double now = channel.now();
+    for (int peer = 0; peer < channel.ranks(); ++peer) {
       Edge& to = edge(peer);
-      if (to.has_flushed && now - to.since > mail.timeout() / 4) {
-        mail.tell(peer, Subject::credit, 0);
+      if (to.has_flushed && now - to.since > channel.timeout() / 4) {
+        channel.tell(peer, Subject::credit, 0);
         to.since = now;
       }
-      if (!to.has_flushed && !to.is_idle() && now - to.since > mail.timeout()) {
-        throw timed_out(mail.rank(), Seconds{mail.timeout()}, text("rank ", peer));
+      if (!to.has_flushed && !to.is_idle() && now - to.since > channel.timeout()) {
+        throw timed_out(channel.rank(), Seconds{channel.timeout()}, text("rank ", peer));
       }
     }
   }
@@ -87,10 +87,11 @@ class PushSum {
   using B = Backend<Space>;
 
  public:
-  PushSum(GossipState& state, Mail& mail, Workspace<Space>& work, MessageCoder<T>& coder,
-          std::vector<std::byte>& message, std::span<T> values, bool is_lossless)
+  PushSum(GossipState& state, ReliableChannel& channel, Workspace<Space>& work,
+          MessageCoder<T>& coder, std::vector<std::byte>& message, std::span<T> values,
+          bool is_lossless)
       : state_{&state},
-        mail_{&mail},
+        channel_{&channel},
         work_{&work},
         coder_{&coder},
         message_{&message},
@@ -104,11 +105,12 @@ class PushSum {
     if (is_first) copy(estimate_, values_);
     add(values_, estimate_, -1);
     int count = 0;
-    Mail::Letters& parcels = mail_->parcels();
+    ReliableChannel::Letters& parcels = channel_->parcels();
     for (auto parcel = parcels.begin(); parcel != parcels.end();
-         parcel = mail_->drop_parcel(parcel), ++count) {
+         parcel = channel_->drop_parcel(parcel), ++count) {
       take_in(*parcel);
-      if (!is_last) mail_->tell(parcel->peer, Subject::taken, ++state_->edge(parcel->peer).taken);
+      if (!is_last)
+        channel_->tell(parcel->peer, Subject::taken, ++state_->edge(parcel->peer).taken);
     }
     if (is_first) return count;
     // A light rank would take too long a step, so it keeps the rest for later, like momentum.
@@ -151,7 +153,7 @@ class PushSum {
   }
 
   void copy(std::span<T> to, std::span<const T> from) const {
-    work_->bench.copy(to.data(), from.data(), to.size());
+    work_->launcher.copy(to.data(), from.data(), to.size());
   }
 
   void add(std::span<T> to, std::span<const T> from, double factor) const {
@@ -184,7 +186,7 @@ class PushSum {
 
   void send(int peer) {
     GossipState::Edge& edge = state_->edge(peer);
-    const Stamp stamp{mail_->rank(), hash_combine(state_->first_number, state_->messages++)};
+    const Stamp stamp{channel_->rank(), hash_combine(state_->first_number, state_->messages++)};
     Head head{.weight = state_->weight / 2};
     message_->resize(sizeof head);
     if (is_lossless_) {
@@ -193,10 +195,10 @@ class PushSum {
       encode_difference(array(edge.sent), stamp, head);
     }
     std::ranges::copy(bytes_of(head), message_->begin());
-    mail_->post(peer, Subject::part, stamp.number, *message_);
-    mail_->stats().raw_bytes += values_.size_bytes();
+    channel_->post(peer, Subject::part, stamp.number, *message_);
+    channel_->stats().raw_bytes += values_.size_bytes();
     state_->weight -= head.weight;
-    if (edge.is_idle()) edge.since = mail_->now();
+    if (edge.is_idle()) edge.since = channel_->now();
     edge.credits.spend();
   }
 
@@ -229,7 +231,7 @@ class PushSum {
   }
 
   GossipState* state_;
-  Mail* mail_;
+  ReliableChannel* channel_;
   Workspace<Space>* work_;
   MessageCoder<T>* coder_;
   std::vector<std::byte>* message_;

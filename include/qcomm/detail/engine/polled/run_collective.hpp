@@ -5,7 +5,7 @@
 #include <memory>
 #include <qcomm/detail/engine/polled/collective.hpp>
 #include <qcomm/detail/engine/polled/message_coder.hpp>
-#include <qcomm/detail/protocols/packets/mail.hpp>
+#include <qcomm/detail/protocols/packets/reliable_channel.hpp>
 #include <string>
 #include <vector>
 
@@ -29,7 +29,7 @@ class RunCollective : public PolledCollective<C, T, Instance> {
   }
 
   [[nodiscard]] bool is_running() const { return is_running_; }
-  [[nodiscard]] Mail& mail() const { return *mail_; }
+  [[nodiscard]] ReliableChannel& channel() const { return *channel_; }
   [[nodiscard]] std::vector<std::byte>& message() { return message_; }
 
   /// Whether the call has the buffer of the latest run.
@@ -54,9 +54,9 @@ class RunCollective : public PolledCollective<C, T, Instance> {
       });
     }
     this->agree(*call.work, call.signature, call.fault, false);
-    if (!mail_) {
-      mail_ = std::make_unique<Mail>(this->port(), this->own_stats(), this->rank(), this->ranks(),
-                                     least_window);
+    if (!channel_) {
+      channel_ = std::make_unique<ReliableChannel>(this->port(), this->own_stats(), this->rank(),
+                                                   this->ranks(), least_window);
     }
     words_ = call.signature.describe();
     call_print_ = print_of(call.signature);
@@ -71,10 +71,10 @@ class RunCollective : public PolledCollective<C, T, Instance> {
       try {
         work();
       } catch (const std::exception& error) {
-        mail_->give_up(error);
+        channel_->give_up(error);
         throw;
       } catch (...) {
-        mail_->give_up(Error{"an unknown exception"});
+        channel_->give_up(Error{"an unknown exception"});
         throw;
       }
     });
@@ -86,19 +86,19 @@ class RunCollective : public PolledCollective<C, T, Instance> {
   auto coder_for(const PolledCall<Value, Space>& call) const {
     const auto& stack = without_feedback(this->core().compressor);
     return StackCoder<std::remove_cvref_t<decltype(stack)>, Value, Space>{
-        stack, call.work->bench, this->own_stats(), this->ranks()};
+        stack, call.work->launcher, this->own_stats(), this->ranks()};
   }
 
   void release() {
-    if (mail_) this->port().close();
-    mail_.reset();
+    if (channel_) this->port().close();
+    channel_.reset();
     message_ = {};
     is_running_ = false;
     Base::release();
   }
 
   [[nodiscard]] Stats stats_with(std::size_t bytes) const {
-    return Base::stats_with(bytes + message_.capacity() + (mail_ ? mail_->bytes() : 0));
+    return Base::stats_with(bytes + message_.capacity() + (channel_ ? channel_->bytes() : 0));
   }
 
  private:
@@ -114,7 +114,7 @@ class RunCollective : public PolledCollective<C, T, Instance> {
     return print_of(signature);
   }
 
-  std::unique_ptr<Mail> mail_;
+  std::unique_ptr<ReliableChannel> channel_;
   std::vector<std::byte> message_;
   std::string words_;
   std::uint64_t call_print_ = 0;

@@ -8,7 +8,7 @@
 #include <qcomm/detail/engine/workspace.hpp>
 #include <qcomm/detail/exec/add_scaled.hpp>
 #include <qcomm/detail/exec/blend.hpp>
-#include <qcomm/detail/protocols/packets/mail.hpp>
+#include <qcomm/detail/protocols/packets/reliable_channel.hpp>
 #include <qcomm/detail/protocols/stragglers/roster.hpp>
 #include <span>
 #include <vector>
@@ -20,9 +20,9 @@ template <class T, class Space>
 class ShardExchange {
  public:
   /// `message` is memory to reuse.
-  ShardExchange(Mail& mail, Workspace<Space>& work, MessageCoder<T>& coder,
+  ShardExchange(ReliableChannel& channel, Workspace<Space>& work, MessageCoder<T>& coder,
                 std::vector<std::byte>& message)
-      : mail_{&mail}, work_{&work}, coder_{&coder}, message_{&message} {}
+      : channel_{&channel}, work_{&work}, coder_{&coder}, message_{&message} {}
 
   /// A member's part, which uses up `values`. A `residual` is added to them, and gets what this
   /// rank's encodings lose.
@@ -31,37 +31,37 @@ class ShardExchange {
     roster_ = &roster;
     tracks_errors_ = !residual.empty();
     const bool contributes = roster.own_weight != 0;
-    if (!contributes) work_->bench.copy(values.data(), residual.data(), residual.size());
+    if (!contributes) work_->launcher.copy(values.data(), residual.data(), residual.size());
     if (contributes && roster.own_weight != 1)
       multiply(work_->space, values, static_cast<T>(roster.own_weight));
     if (contributes) add_scaled(work_->space, values.data(), std::span<const T>{residual}, T{1});
 
     for (const int owner : roster.owners) {
-      if (contributes && owner != mail_->rank()) contribute(owner, shard_of(owner, values));
+      if (contributes && owner != channel_->rank()) contribute(owner, shard_of(owner, values));
     }
-    if (std::ranges::binary_search(roster.owners, mail_->rank())) {
-      seal(shard_of(mail_->rank(), values), static_cast<T>(divisor));
+    if (std::ranges::binary_search(roster.owners, channel_->rank())) {
+      seal(shard_of(channel_->rank(), values), static_cast<T>(divisor));
     }
     if (tracks_errors_ &&
         measure_norms(work_->space, std::span<const T>{values}, false, work_->summary_scratch())
                 .largest < HUGE_VAL) {
-      work_->bench.copy(residual.data(), values.data(), values.size());
+      work_->launcher.copy(residual.data(), values.data(), values.size());
     }
     // Once this rank is back at work, nothing moves what it has yet to send.
-    mail_->wait_while([&](int rank) {
+    channel_->wait_while([&](int rank) {
       return lacks(Subject::result, roster.owners, rank) ||
-             (std::ranges::binary_search(roster.members, rank) && mail_->is_sending(rank));
+             (std::ranges::binary_search(roster.members, rank) && channel_->is_sending(rank));
     });
   }
 
   /// Any rank's: waits for the result, and writes it.
   void read(const Roster& roster, std::span<T> values) {
     roster_ = &roster;
-    mail_->wait_while([&](int rank) { return lacks(Subject::result, roster.owners, rank); });
+    channel_->wait_while([&](int rank) { return lacks(Subject::result, roster.owners, rank); });
     for (const int owner : roster.owners) {
       const auto parcel = find(Subject::result, owner);
       coder_->decode(parcel->bytes, stamp(owner, owner), shard_of(owner, values));
-      mail_->drop_parcel(parcel);
+      channel_->drop_parcel(parcel);
     }
   }
 
@@ -80,15 +80,15 @@ class ShardExchange {
     return {sender, hash_combine(roster_->number, static_cast<std::uint64_t>(owner))};
   }
 
-  [[nodiscard]] Mail::Letters::iterator find(Subject subject, int peer) const {
-    return std::ranges::find_if(mail_->parcels(), [&](const Letter& parcel) {
+  [[nodiscard]] ReliableChannel::Letters::iterator find(Subject subject, int peer) const {
+    return std::ranges::find_if(channel_->parcels(), [&](const Letter& parcel) {
       return parcel.subject == subject && parcel.number == roster_->number && parcel.peer == peer;
     });
   }
 
   [[nodiscard]] bool lacks(Subject subject, const std::vector<int>& senders, int rank) const {
     return std::ranges::binary_search(senders, rank) &&
-           find(subject, rank) == mail_->parcels().end();
+           find(subject, rank) == channel_->parcels().end();
   }
 
   T* scratch(std::size_t count) {
@@ -97,17 +97,17 @@ class ShardExchange {
 
   void encode(std::span<const T> values, int owner) {
     message_->clear();
-    coder_->encode(values, stamp(mail_->rank(), owner), *message_);
+    coder_->encode(values, stamp(channel_->rank(), owner), *message_);
   }
 
   void post(int peer, Subject subject, std::size_t count) {
-    mail_->post(peer, subject, roster_->number, *message_);
-    if (peer != mail_->rank()) mail_->stats().raw_bytes += count * sizeof(T);
+    channel_->post(peer, subject, roster_->number, *message_);
+    if (peer != channel_->rank()) channel_->stats().raw_bytes += count * sizeof(T);
   }
 
   /// Adds `factor` times the latest message's values to `to`.
   void add_decoded(std::span<T> to, int owner, T* room, T factor) {
-    coder_->decode(*message_, stamp(mail_->rank(), owner), {room, to.size()});
+    coder_->decode(*message_, stamp(channel_->rank(), owner), {room, to.size()});
     add_scaled(work_->space, to.data(), std::span<const T>{room, to.size()}, factor);
     Backend<Space>::fence(work_->space);
   }
@@ -119,30 +119,30 @@ class ShardExchange {
   }
 
   void seal(std::span<T> shard, T divisor) {
-    const int own = mail_->rank();
+    const int own = channel_->rank();
     const std::vector<int>& senders = roster_->contributors;
     const std::size_t stride = tile_count(shard.size()) * tile_size;
     T* const result = scratch((senders.size() + 1) * stride);
     T* const terms = result + stride;
-    mail_->wait_while([&](int rank) { return lacks(Subject::part, senders, rank); });
+    channel_->wait_while([&](int rank) { return lacks(Subject::part, senders, rank); });
     for (std::size_t i = 0; i < senders.size(); ++i) {
       if (senders[i] == own) {
-        work_->bench.copy(terms + i * stride, shard.data(), shard.size());
+        work_->launcher.copy(terms + i * stride, shard.data(), shard.size());
         continue;
       }
       const auto parcel = find(Subject::part, senders[i]);
       coder_->decode(parcel->bytes, stamp(senders[i], own), {terms + i * stride, shard.size()});
-      mail_->drop_parcel(parcel);
+      channel_->drop_parcel(parcel);
     }
-    const std::span<T> weights = work_->bench.template list<T>(senders.size() + 1);
+    const std::span<T> weights = work_->launcher.template list<T>(senders.size() + 1);
     std::ranges::fill(weights, T{1});
     weights.back() = divisor;
     blend(work_->space, BlendKernel<T>{result, shard.size(), terms, terms + stride, stride,
                                        static_cast<int>(senders.size()),
-                                       work_->bench.share(weights).device, SIZE_MAX});
+                                       work_->launcher.share(weights).device, SIZE_MAX});
     encode({result, shard.size()}, own);
     for (const bool to_members : {true, false}) {
-      for (int rank = 0; rank < mail_->ranks(); ++rank) {
+      for (int rank = 0; rank < channel_->ranks(); ++rank) {
         if (std::ranges::binary_search(roster_->members, rank) != to_members) continue;
         post(rank, Subject::result, shard.size());
       }
@@ -154,7 +154,7 @@ class ShardExchange {
     add_scaled(work_->space, shard.data(), std::span<const T>{result, shard.size()}, divisor);
   }
 
-  Mail* mail_;
+  ReliableChannel* channel_;
   Workspace<Space>* work_;
   MessageCoder<T>* coder_;
   std::vector<std::byte>* message_;

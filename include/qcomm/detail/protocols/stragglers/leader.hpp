@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <qcomm/detail/protocols/packets/mail.hpp>
-#include <qcomm/detail/protocols/stragglers/board.hpp>
+#include <qcomm/detail/protocols/packets/reliable_channel.hpp>
 #include <qcomm/detail/protocols/stragglers/forecast.hpp>
+#include <qcomm/detail/protocols/stragglers/round_state.hpp>
 #include <qcomm/reducers/semi_async.hpp>
 #include <tuple>
 #include <utility>
@@ -18,19 +18,19 @@ namespace qcomm::detail {
 /// fast most steadily to make the next, since a round cannot close without its leader.
 class Leader {
  public:
-  Leader(const SemiAsync& settings, Mail& mail, Board& board)
+  Leader(const SemiAsync& settings, ReliableChannel& channel, RoundState& state)
       : settings_{settings},
-        mail_{&mail},
-        board_{&board},
-        ranks_{board.seats.size()},
-        least_{settings.least_quorum != 0 ? settings.least_quorum : (mail.ranks() + 1) / 2},
+        channel_{&channel},
+        state_{&state},
+        ranks_{state.seats.size()},
+        least_{settings.least_quorum != 0 ? settings.least_quorum : (channel.ranks() + 1) / 2},
         controller_{settings.slowdown, least_} {}
 
   /// Closes the round if it can. If not, it returns when to ask again, unless news comes sooner.
   double lead() {
-    if (led_ != board_->round) begin();
+    if (led_ != state_->round) begin();
     observe();
-    const double again = board_->holders.empty() ? await_quorum() : await_batches();
+    const double again = state_->holders.empty() ? await_quorum() : await_batches();
     if (again <= now_) decide();
     return again;
   }
@@ -46,38 +46,38 @@ class Leader {
     Forecast forecast{};
   };
 
-  [[nodiscard]] bool is_first() const { return board_->round == board_->first; }
+  [[nodiscard]] bool is_first() const { return state_->round == state_->first; }
   [[nodiscard]] bool drops_late_work() const {
-    return settings_.backups != 0 || !board_->holders.empty();
+    return settings_.backups != 0 || !state_->holders.empty();
   }
 
   void begin() {
-    led_ = board_->round;
+    led_ = state_->round;
     for (std::size_t r = 0; r < ranks_; ++r) {
-      sightings_[r] = {.ordered = board_->shares[r], .held = board_->shares[r]};
-      verdicts_[r] = board_->seats[r].verdict;
+      sightings_[r] = {.ordered = state_->shares[r], .held = state_->shares[r]};
+      verdicts_[r] = state_->seats[r].verdict;
     }
   }
 
   void observe() {
-    now_ = mail_->now();
+    now_ = channel_->now();
     for (std::size_t r = 0; r < ranks_; ++r) {
-      const auto& [standing, arrival, started, has_flushed] = board_->colleagues[r];
+      const auto& [standing, arrival, started, has_flushed] = state_->colleagues[r];
       Sighting& seen = sightings_[r];
-      const bool is_current = (!drops_late_work() || standing.consumed == board_->round) &&
+      const bool is_current = (!drops_late_work() || standing.consumed == state_->round) &&
                               standing.orders == seen.orders;
       seen.is_present =
-          is_current && standing.is_offer != 0 && standing.offers > board_->seats[r].served;
-      const double units = board_->holders.empty() ? 1 : seen.ordered;
+          is_current && standing.is_offer != 0 && standing.offers > state_->seats[r].served;
+      const double units = state_->holders.empty() ? 1 : seen.ordered;
       seen.elapsed = now_ - started;
       if (seen.is_present || has_flushed) {
         seen.forecast = {};
       } else if (units != 0 && !is_first()) {
         seen.forecast = forecast({units, verdicts_[r].seconds, is_current ? standing.done : 0,
                                   standing.done_at, seen.elapsed},
-                                 board_->slack);
+                                 state_->slack);
       }
-      news_[r] = standing.timed > board_->seats[r].heard ? Observation{standing.seconds, true}
+      news_[r] = standing.timed > state_->seats[r].heard ? Observation{standing.seconds, true}
                                                          : Observation{seen.forecast.at_least};
     }
     usual_ = controller_.usual(verdicts_, news_);
@@ -87,10 +87,10 @@ class Leader {
   [[nodiscard]] bool is_held_up() const {
     const auto bound = is_first() ? 0 : static_cast<std::uint64_t>(settings_.staleness);
     for (std::size_t r = 0; r < ranks_; ++r) {
-      const auto& colleague = board_->colleagues[r];
+      const auto& colleague = state_->colleagues[r];
       if (sightings_[r].is_present || colleague.has_flushed) continue;
       const Standing& standing = colleague.standing;
-      if (is_first() || standing.consumed + standing.is_offer + bound <= board_->round) return true;
+      if (is_first() || standing.consumed + standing.is_offer + bound <= state_->round) return true;
     }
     return false;
   }
@@ -98,14 +98,14 @@ class Leader {
   double await_quorum() {
     const auto present = std::ranges::count(sightings_, true, &Sighting::is_present);
     const auto active =
-        std::ranges::count(board_->colleagues, false, &Board::Colleague::has_flushed);
+        std::ranges::count(state_->colleagues, false, &RoundState::Colleague::has_flushed);
     const int fixed =
-        settings_.backups != 0 ? mail_->ranks() - settings_.backups : settings_.quorum;
+        settings_.backups != 0 ? channel_->ranks() - settings_.backups : settings_.quorum;
     const auto needed = std::min<std::ptrdiff_t>(fixed != 0 ? fixed : least_, active);
     if (present == 0 || present < needed || is_held_up()) return HUGE_VAL;
     double again = now_;
     for (std::size_t r = 0; r < ranks_ && fixed == 0; ++r) {
-      if (sightings_[r].is_present || board_->colleagues[r].has_flushed) continue;
+      if (sightings_[r].is_present || state_->colleagues[r].has_flushed) continue;
       again = std::max(again, now_ + patience_for(r, static_cast<double>(present)));
     }
     return again;
@@ -115,7 +115,7 @@ class Leader {
   [[nodiscard]] double patience_for(std::size_t r, double present) const {
     const Sighting& seen = sightings_[r];
     const Verdict& verdict = verdicts_[r];
-    const double limit = settings_.slowdown * usual_ + board_->slack;
+    const double limit = settings_.slowdown * usual_ + state_->slack;
     if (verdict.is_slow == 0 && seen.forecast.at_least < limit) return limit - seen.elapsed;
     // Missing the round idles a straggler for one, and waiting for it idles all who are here.
     const double worth = usual_ / (std::max(verdict.slowdown, 1.0) * present);
@@ -130,7 +130,7 @@ class Leader {
       if (take_over(r)) return std::nextafter(now_, HUGE_VAL);
     }
     if (is_complete) return is_held_up() ? HUGE_VAL : now_;
-    return is_first() ? HUGE_VAL : now_ + std::max(usual_, board_->slack) / 4;
+    return is_first() ? HUGE_VAL : now_ + std::max(usual_, state_->slack) / 4;
   }
 
   /// Has idle ranks redo all that `slow` holds, if they would finish first. Its own work then does
@@ -143,12 +143,12 @@ class Leader {
     for (std::size_t r = 0; r < ranks_; ++r) {
       if (dealt_[r] != 0) redo = std::max(redo, seconds_[r] * dealt_[r]);
     }
-    const bool is_gone = board_->colleagues[slow].has_flushed;
-    if (!is_gone && sightings_[slow].forecast.remaining <= redo + board_->slack) return false;
+    const bool is_gone = state_->colleagues[slow].has_flushed;
+    if (!is_gone && sightings_[slow].forecast.remaining <= redo + state_->slack) return false;
     for (std::size_t r = 0, next = 0; r < ranks_; ++r) {
       for (order_.clear(); order_.size() < dealt_[r]; ++next) {
-        if (std::cmp_not_equal(board_->holders[next], slow)) continue;
-        board_->holders[next] = static_cast<int>(r);
+        if (std::cmp_not_equal(state_->holders[next], slow)) continue;
+        state_->holders[next] = static_cast<int>(r);
         order_.push_back(static_cast<std::uint32_t>(next));
       }
       if (!order_.empty() || r == slow) send_order(r);
@@ -162,9 +162,9 @@ class Leader {
     ++sightings_[r].orders;
     sightings_[r].ordered = dealt_[r];
     sightings_[r].held += dealt_[r];
-    if (dealt_[r] != 0) board_->colleagues[r].started = now_;
-    mail_->tell(static_cast<int>(r), Subject::order, board_->round,
-                std::as_bytes(std::span{order_}));
+    if (dealt_[r] != 0) state_->colleagues[r].started = now_;
+    channel_->tell(static_cast<int>(r), Subject::order, state_->round,
+                   std::as_bytes(std::span{order_}));
   }
 
   /// Prepares to deal micro-batches. A rank that gets none is thought faster with each round, or
@@ -173,7 +173,7 @@ class Leader {
   void weigh(const May& may_work) {
     for (std::size_t r = 0; r < ranks_; ++r) {
       const double seconds = news_[r].is_final ? news_[r].seconds : verdicts_[r].seconds;
-      const double hoped = seconds * std::pow(0.9, board_->seats[r].rested);
+      const double hoped = seconds * std::pow(0.9, state_->seats[r].rested);
       seconds_[r] = may_work(r) ? std::max(seconds > 0 ? hoped : usual_, 1e-9) : HUGE_VAL;
       dealt_[r] = 0;
     }
@@ -182,10 +182,10 @@ class Leader {
   /// Static backups leave out those that came last.
   void trim() {
     const auto arrival = [&](std::size_t r) {
-      return sightings_[r].is_present ? board_->colleagues[r].arrival : 0;
+      return sightings_[r].is_present ? state_->colleagues[r].arrival : 0;
     };
     while (std::ranges::count(sightings_, true, &Sighting::is_present) >
-           mail_->ranks() - settings_.backups) {
+           channel_->ranks() - settings_.backups) {
       std::size_t last = 0;
       for (std::size_t r = 1; r < ranks_; ++r) last = arrival(r) > arrival(last) ? r : last;
       sightings_[last].is_present = false;
@@ -195,8 +195,8 @@ class Leader {
 
   void decide() {
     if (!is_first()) trim();
-    controller_.update(verdicts_, news_, board_->slack);
-    seats_ = board_->seats;
+    controller_.update(verdicts_, news_, state_->slack);
+    seats_ = state_->seats;
     for (std::size_t r = 0; r < ranks_; ++r) fill_seat(r);
     const auto order = [](const Seat& seat) {
       return std::tuple{seat.is_member == 0, seat.verdict.is_slow, seat.staleness,
@@ -205,17 +205,17 @@ class Leader {
     Seat& next = *std::ranges::min_element(seats_, {}, order);
     next.leads = next.is_owner = 1;
     weigh([&](std::size_t r) { return sightings_[r].is_present; });
-    deal_by_speed(board_->holders.size(), seconds_, dealt_);
+    deal_by_speed(state_->holders.size(), seconds_, dealt_);
     for (std::size_t r = 0; r < ranks_; ++r) {
       seats_[r].share = dealt_[r];
       seats_[r].rested = dealt_[r] == 0 && sightings_[r].is_present ? seats_[r].rested + 1 : 0;
     }
-    mail_->tell_all(Subject::decision, board_->round, std::as_bytes(std::span{seats_}));
+    channel_->tell_all(Subject::decision, state_->round, std::as_bytes(std::span{seats_}));
   }
 
   void fill_seat(std::size_t r) {
     const Sighting& seen = sightings_[r];
-    const Standing& standing = board_->colleagues[r].standing;
+    const Standing& standing = state_->colleagues[r].standing;
     Seat& seat = seats_[r];
     seat = {.verdict = verdicts_[r],
             .served = seat.served,
@@ -227,17 +227,17 @@ class Leader {
       return;
     }
     seat.served = standing.offers;
-    seat.staleness = static_cast<std::uint32_t>(board_->round - standing.consumed);
+    seat.staleness = static_cast<std::uint32_t>(state_->round - standing.consumed);
     // No weight may vanish, or a round of late ranks alone would divide by zero.
     const double weight = std::max(std::pow(settings_.decay, seat.staleness), 0x1p-20);
-    seat.weight = board_->holders.empty() || seen.held != 0 ? weight : 0;
+    seat.weight = state_->holders.empty() || seen.held != 0 ? weight : 0;
     seat.is_member = 1;
     seat.is_owner = seat.verdict.is_slow == 0 && seat.staleness == 0 ? 1 : 0;
   }
 
   SemiAsync settings_;
-  Mail* mail_;
-  Board* board_;
+  ReliableChannel* channel_;
+  RoundState* state_;
   std::size_t ranks_;
   int least_;
   Controller controller_;

@@ -18,9 +18,9 @@ namespace qcomm::detail {
 
 /// Matches the sends and receives of ranks that are threads. Nothing is buffered: whoever posts
 /// second copies the bytes, outside the lock.
-class Switchboard {
+class MessageMatcher {
  public:
-  explicit Switchboard(int ranks)
+  explicit MessageMatcher(int ranks)
       : ports_(static_cast<std::size_t>(ranks)),
         channels_(ports_.size() * ports_.size()),
         hosts_(ports_.size()) {}

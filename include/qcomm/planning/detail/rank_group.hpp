@@ -41,9 +41,9 @@ class Trials {
 };
 
 /// Gives all ranks the same numbers, so that they take the same decisions.
-class Crew {
+class RankGroup {
  public:
-  Crew(int own_rank, int all_ranks) : rank{own_rank}, ranks{all_ranks} {}
+  RankGroup(int own_rank, int all_ranks) : rank{own_rank}, ranks{all_ranks} {}
 
   /// Every rank's, rank after rank.
   std::vector<double> gather(std::span<const double> own) {
@@ -91,7 +91,7 @@ class Crew {
   const int ranks;
 
  protected:
-  ~Crew() = default;
+  ~RankGroup() = default;
 
  private:
   virtual void add_up(std::span<double> numbers) = 0;

@@ -47,7 +47,7 @@ class BytePayload final : public Payload {
 };
 
 /// Moves parcels with the schedule and the pipeline of `AllToAll`: first headers, then bytes.
-class Courier {
+class ByteExchange {
  public:
   struct Road {
     Link* link;
@@ -55,37 +55,38 @@ class Courier {
     std::size_t message_bytes;
   };
 
-  explicit Courier(const TableSet& tables)
+  explicit ByteExchange(const TableSet& tables)
       : tables_{&tables}, pairs_{tables.rank(), tables.ranks()} {}
 
   [[nodiscard]] std::size_t most_slots() const { return Pipeline::most_slots(pairs_.plan()); }
 
   template <class Space, class Header>
-  Parcels<Header> deliver(Workbench<Space>& bench, const Road& road, Way way,
+  Parcels<Header> deliver(Launcher<Space>& launcher, const Road& road, Way way,
                           const Parcels<Header>& out) {
     const bool inward = way == Way::to_owners;
     const auto one_header = [](std::size_t /*index*/) { return sizeof(Header); };
-    measure(bench, sent_, inward, one_header);
-    const std::size_t count = measure(bench, received_, !inward, one_header) / sizeof(Header);
-    const auto headers = bench.template shared<Header>(count);
-    swap(bench.space(), road, bench.share(out.headers).device, headers.device);
+    measure(launcher, sent_, inward, one_header);
+    const std::size_t count = measure(launcher, received_, !inward, one_header) / sizeof(Header);
+    const auto headers = launcher.template shared<Header>(count);
+    swap(launcher.space(), road, launcher.share(out.headers).device, headers.device);
 
-    Parcels<Header> in{bench.fetch(headers)};
-    measure(bench, sent_, inward, [&](std::size_t i) { return out.headers[i].bytes; });
+    Parcels<Header> in{launcher.fetch(headers)};
+    measure(launcher, sent_, inward, [&](std::size_t i) { return out.headers[i].bytes; });
     const std::size_t total =
-        measure(bench, received_, !inward, [&](std::size_t i) { return in.headers[i].bytes; });
-    in.bytes = bench.template take<std::byte>(total + overrun);
-    Backend<Space>::clear(bench.space(), in.bytes + total, overrun);
-    swap(bench.space(), road, out.bytes, in.bytes);
+        measure(launcher, received_, !inward, [&](std::size_t i) { return in.headers[i].bytes; });
+    in.bytes = launcher.template take<std::byte>(total + overrun);
+    Backend<Space>::clear(launcher.space(), in.bytes + total, overrun);
+    swap(launcher.space(), road, out.bytes, in.bytes);
     return in;
   }
 
  private:
   /// Gives each peer the sizes of its parcels: one for each of its tables, or else of this rank's.
   template <class Space, class SizeOf>
-  std::size_t measure(Workbench<Space>& bench, Split& split, bool of_peers, const SizeOf& size_of) {
+  std::size_t measure(Launcher<Space>& launcher, Split& split, bool of_peers,
+                      const SizeOf& size_of) {
     const auto counts =
-        bench.template list<std::size_t>(static_cast<std::size_t>(tables_->ranks()));
+        launcher.template list<std::size_t>(static_cast<std::size_t>(tables_->ranks()));
     std::size_t index = 0;
     std::size_t total = 0;
     for (int peer = 0; peer < tables_->ranks(); ++peer) {

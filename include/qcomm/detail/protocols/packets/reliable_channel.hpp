@@ -40,13 +40,13 @@ struct Letter {
 
 /// Messages of any length, over a port that loses nothing. Notes are small and go at once. Parcels
 /// go as credits allow, so they do not pile up at a rank that is away. Each kind keeps its order.
-class Mail {
+class ReliableChannel {
  public:
   using Letters = std::list<Letter>;
   using Awaited = FunctionRef<bool(int)>;
 
   /// `least_window` is in packets for each peer, and the same on all ranks.
-  Mail(Port& port, Stats& stats, int rank, int ranks, std::size_t least_window)
+  ReliableChannel(Port& port, Stats& stats, int rank, int ranks, std::size_t least_window)
       : port_{&port}, stats_{&stats}, rank_{rank}, peers_(static_cast<std::size_t>(ranks)) {
     window_ = std::max(traits_.capacity / std::max<std::size_t>(peers_.size() - 1, 1),
                        std::max<std::size_t>(least_window, 2));

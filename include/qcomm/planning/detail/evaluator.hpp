@@ -5,8 +5,8 @@
 #include <cmath>
 #include <cstddef>
 #include <qcomm/planning/detail/costs.hpp>
-#include <qcomm/planning/detail/crew.hpp>
 #include <qcomm/planning/detail/model.hpp>
+#include <qcomm/planning/detail/rank_group.hpp>
 #include <qcomm/planning/objectives.hpp>
 #include <span>
 #include <string>
@@ -16,12 +16,12 @@ namespace qcomm::detail {
 
 /// Tries stacks on the ranks' samples, beside their uncompressed sum.
 template <class Value>
-class Assay {
+class Evaluator {
  public:
   /// Throws on every rank if the samples can tell nothing.
-  Assay(Crew& crew, Trials<Value>& trials, const Hardware& hardware, std::vector<Value> sample,
-        const PlanOptions& options)
-      : crew_{&crew},
+  Evaluator(RankGroup& group, Trials<Value>& trials, const Hardware& hardware,
+            std::vector<Value> sample, const PlanOptions& options)
+      : group_{&group},
         trials_{&trials},
         hardware_{&hardware},
         sample_{std::move(sample)},
@@ -29,18 +29,18 @@ class Assay {
         count_{options.count != 0 ? options.count : sample_.size()} {
     if (sample_.empty()) throw InvalidArgument("the sample is empty; give some of the real data");
     const auto odd = std::ranges::find_if_not(sample_, [](Value x) { return std::isfinite(x); });
-    crew.refuse(odd == sample_.end()
-                    ? ""
-                    : text("the sample has ", *odd, " at index ", odd - sample_.begin(),
-                           ", so no error can be measured; give a finite one"));
+    group.refuse(odd == sample_.end()
+                     ? ""
+                     : text("the sample has ", *odd, " at index ", odd - sample_.begin(),
+                            ", so no error can be measured; give a finite one"));
     const auto [lowest, highest] = std::ranges::minmax(sample_);
-    if (crew.largest(lowest != highest ? 1 : 0) == 0) {
+    if (group.largest(lowest != highest ? 1 : 0) == 0) {
       throw InvalidArgument(
           "the sample is constant, which says nothing about other data; give one that varies");
     }
     trials.reserve(sample_.size());
     run("none");
-    overhead_ = crew.mean(trials.sum(0, 0, 1, {}).wire_bytes);
+    overhead_ = group.mean(trials.sum(0, 0, 1, {}).wire_bytes);
     exact_ = result_;
     for (const Value x : exact_)
       largest_ = std::isfinite(x) ? std::max<double>(largest_, std::abs(x)) : HUGE_VAL;
@@ -51,7 +51,7 @@ class Assay {
   }
 
   [[nodiscard]] bool is_part() const { return count_ > sample_.size(); }
-  [[nodiscard]] Crew& crew() const { return *crew_; }
+  [[nodiscard]] RankGroup& group() const { return *group_; }
   [[nodiscard]] std::span<const Value> exact() const { return exact_; }
   [[nodiscard]] std::span<const Value> result() const { return result_; }  ///< Of the latest trial.
   [[nodiscard]] double largest() const { return largest_; }  ///< Of the sum's magnitudes.
@@ -75,14 +75,14 @@ class Assay {
       error += difference * difference;
       length += exact * exact;
     }
-    choice.error = crew_->largest(std::isfinite(error) ? std::sqrt(error / length) : HUGE_VAL);
-    const double raw = 2.0 * (crew_->ranks - 1) / crew_->ranks *
+    choice.error = group_->largest(std::isfinite(error) ? std::sqrt(error / length) : HUGE_VAL);
+    const double raw = 2.0 * (group_->ranks - 1) / group_->ranks *
                        static_cast<double>(sample_.size() * sizeof(Value));
-    if (crew_->ranks == 1) return choice;
+    if (group_->ranks == 1) return choice;
     // The overhead and the padding of a call count less in the planned one than in a part of it.
     const double share = static_cast<double>(sample_.size()) / static_cast<double>(count_);
     const std::optional<double> fixed = fixed_ratio(parse_stack(stack).compressor, sizeof(Value));
-    const double sent = crew_->mean(expense.wire_bytes) - overhead_;
+    const double sent = group_->mean(expense.wire_bytes) - overhead_;
     choice.ratio = raw / ((fixed && is_part() ? raw / *fixed : sent) + overhead_ * share);
     return choice;
   }
@@ -135,7 +135,7 @@ class Assay {
     std::vector<double> medians;
     for (auto& own : times) {
       std::ranges::sort(own);
-      medians.push_back(scale * crew_->mean(own[2]));
+      medians.push_back(scale * group_->mean(own[2]));
     }
     return medians;
   }
@@ -171,12 +171,12 @@ class Assay {
                                   ? expense.codec_seconds
                                   : std::max(expense.codec_seconds, unexplained));
     }
-    const double passes = critical_path(reducer, crew_->ranks, sample_.size()).passes;
+    const double passes = critical_path(reducer, group_->ranks, sample_.size()).passes;
     return {"", passes * static_cast<double>(sample_.size() * sizeof(Value)) /
-                    std::max(crew_->mean(least), 1e-9)};
+                    std::max(group_->mean(least), 1e-9)};
   }
 
-  Crew* crew_;
+  RankGroup* group_;
   Trials<Value>* trials_;
   const Hardware* hardware_;
   std::vector<Value> sample_;

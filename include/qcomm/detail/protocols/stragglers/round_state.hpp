@@ -39,7 +39,7 @@ struct Seat {
 };
 
 /// One rank's knowledge of all.
-struct Board {
+struct RoundState {
   struct Colleague {
     Standing standing;
     std::uint64_t arrival = 0;  ///< The order in which reports came.
@@ -50,7 +50,7 @@ struct Board {
   /// Timers and schedulers are not more exact.
   static constexpr double least_slack = 2e-3;
 
-  Board(std::size_t ranks, std::uint64_t first_round, std::size_t batches)
+  RoundState(std::size_t ranks, std::uint64_t first_round, std::size_t batches)
       : seats(ranks), colleagues(ranks), holders(batches), shares(ranks), first{first_round} {
     seats[0].leads = 1;
     for (std::size_t r = 0; r < ranks; ++r) {

@@ -22,9 +22,9 @@ struct CodecFigures {
 
 /// Runs a codec as rank 0 of two would, on buffers in the space's memory.
 template <class Space>
-class Workbench {
+class CodecTimer {
  public:
-  Workbench(std::size_t length, double seconds)
+  CodecTimer(std::size_t length, double seconds)
       : seconds_(seconds),
         input_(upload(gaussian(0, length))),
         peer_input_(upload(gaussian(1, length))),

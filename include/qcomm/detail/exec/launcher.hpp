@@ -10,14 +10,15 @@
 // Many arrays of different sizes, worked on in one launch. A `Job` describes the work on one:
 //   label                   for Kokkos Tools
 //   parts()                 how many teams can share it; 0 if there is nothing to do
-//   operator()(team, turn)  does one part
+//   operator()(team, item)  does one part
 //   fast_bytes(limit)       optionally, and static: as for a team kernel
 
 namespace qcomm::detail {
 
-struct Turn {
+/// One part of a job, and the team that does it.
+struct WorkItem {
   std::size_t part;  ///< Of its job.
-  int team;          ///< Below `Workbench::teams()`, for scratch that belongs to a team.
+  int team;          ///< Below `Launcher::teams()`, for scratch that belongs to a team.
 };
 
 template <class Job>
@@ -48,12 +49,12 @@ struct Jobs {
          part += static_cast<std::size_t>(teams)) {
       while (entry->end <= part) ++entry;
       const Job job = entry->job;  // A copy, which no store can alias.
-      job(team, Turn{part - entry->first, index});
+      job(team, WorkItem{part - entry->first, index});
     }
   }
 };
 
-/// An array that kernels write at `device`, and that the host reads after `Workbench::fetch`.
+/// An array that kernels write at `device`, and that the host reads after `Launcher::fetch`.
 template <class X>
 struct Shared {
   std::span<X> host;
@@ -62,12 +63,12 @@ struct Shared {
 
 /// An execution-space instance with memory for one round of jobs.
 template <class Space>
-class Workbench {
+class Launcher {
   using B = Backend<Space>;
 
  public:
-  explicit Workbench(const Space& space, std::span<std::byte> lent = {},
-                     std::span<std::byte> lent_on_host = {})
+  explicit Launcher(const Space& space, std::span<std::byte> lent = {},
+                    std::span<std::byte> lent_on_host = {})
       : space_{&space}, memory_{lent}, host_{lent_on_host} {}
 
   [[nodiscard]] const Space& space() const { return *space_; }
