@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.22...3.31)
-project(qcomm VERSION 0.1.0 DESCRIPTION "Compressed collectives" LANGUAGES CXX)
+file(STRINGS include/qcomm/core/version.hpp qcomm_version REGEX "^#define QCOMM_VERSION_")
+list(TRANSFORM qcomm_version REPLACE ".* " "")
+list(JOIN qcomm_version . qcomm_version)
+project(qcomm VERSION ${qcomm_version} DESCRIPTION "Compressed collectives" LANGUAGES CXX)
 
 option(QCOMM_BUILD_TESTS "Build the tests (needs Catch2)" OFF)
 option(QCOMM_BUILD_EXAMPLES "Build the examples (needs MPI)" OFF)

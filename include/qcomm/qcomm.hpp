@@ -25,6 +25,7 @@
 #include <qcomm/compressors/sparse_qsgd.hpp>
 #include <qcomm/compressors/top_k.hpp>
 #include <qcomm/compressors/uncompressed.hpp>
+#include <qcomm/core/version.hpp>
 #include <qcomm/reducers/hierarchical.hpp>
 #include <qcomm/reducers/ring.hpp>
 #include <qcomm/reducers/scatter_reduce.hpp>
