@@ -15,6 +15,7 @@ class AllToAll : public detail::Collective<C, T, Instance> {
   using Base = detail::Collective<C, T, Instance>;
 
  public:
+  /// Throws `InvalidArgument` for settings that cannot work on this many ranks. Sends nothing.
   AllToAll(C compressor, T transport, Instance instance = {})
       : Base{std::move(compressor), "AllToAll", std::move(transport), std::move(instance)},
         pairs_{this->rank(), this->ranks()} {
@@ -22,7 +23,7 @@ class AllToAll : public detail::Collective<C, T, Instance> {
     this->validate_for(Operation::copy, pairs_.plan());
   }
 
-  /// With equal parts.
+  /// With equal parts, as in `MPI_Alltoall`. It throws what a call of `Allreduce` throws.
   template <class In, class Out>
   Outcome exchange(In&& input, Out&& output, const CallOptions& options = {}) {
     return exchange(input, {}, output, {}, options);

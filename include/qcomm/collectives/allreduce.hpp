@@ -17,6 +17,11 @@ namespace qcomm {
 /// floats, which are added as float. It may also be a range of such buffers, which count as one.
 /// Work is ordered on the execution-space instance, if one is given, and is complete when a call
 /// returns.
+///
+/// A call throws `InvalidArgument` if any rank's buffer or options are unusable, and `Mismatch` if
+/// the ranks' calls differ. Every rank throws these, no buffer has changed, and the collective can
+/// go on. It throws `TransportError` if bytes could not be moved, or `Timeout` if a peer stayed
+/// silent. The buffer's contents are then unspecified, and later calls throw too.
 template <class C, class R, class T, class Instance = detail::FollowBuffer>
 class Allreduce : public detail::Collective<typename detail::WithLevels<C, R>::Type, T, Instance> {
   using Base = detail::Collective<typename detail::WithLevels<C, R>::Type, T, Instance>;
@@ -31,24 +36,28 @@ class Allreduce : public detail::Collective<typename detail::WithLevels<C, R>::T
     this->validate_for(Operation::sum, plan_for(0));
   }
 
+  /// Replaces each value with its sum over all ranks, within the compressor's error. The buffer
+  /// must have the same length, element type and layout on every rank.
   template <class Buffer>
   Outcome sum(Buffer&& buffer, const CallOptions& options = {}) {
     return reduce(Operation::sum, buffer, options);
   }
 
-  /// Does not overflow where the result fits.
+  /// Like `sum`, divided by the number of ranks. It does not overflow where the result fits.
   template <class Buffer>
   Outcome mean(Buffer&& buffer, const CallOptions& options = {}) {
     return reduce(Operation::mean, buffer, options);
   }
 
-  /// Copies the buffer and returns. Calls run in the order in which they were started or made. The
-  /// buffer must still exist at the request's `wait`.
+  /// Starts a `sum` of a copy of the buffer, and returns. Calls run in the order in which they were
+  /// started or made. The buffer must still exist at the request's `wait`, which writes the result
+  /// to it or throws what the call threw.
   template <class Buffer>
   Request start_sum(Buffer&& buffer, const CallOptions& options = {}) {
     return start<Buffer>(Operation::sum, buffer, options);
   }
 
+  /// Like `start_sum`, for a `mean`.
   template <class Buffer>
   Request start_mean(Buffer&& buffer, const CallOptions& options = {}) {
     return start<Buffer>(Operation::mean, buffer, options);
@@ -60,11 +69,14 @@ class Allreduce : public detail::Collective<typename detail::WithLevels<C, R>::T
     if (const auto& worker = this->core().worker) worker->progress();
   }
 
+  /// Returns once every rank has called it, and frees the memory. Later calls throw `Error`. The
+  /// destructor does not need it.
   void close() {
     Base::close();
     tasks_.clear();
   }
 
+  /// What this rank has sent and spent so far, and the memory that it holds. It sends nothing.
   [[nodiscard]] Stats stats() const {
     Stats stats = Base::stats();
     stats.scratch_bytes += tasks_.bytes();

@@ -14,6 +14,7 @@ class Broadcast : public detail::Collective<C, T, Instance> {
   using Base = detail::Collective<C, T, Instance>;
 
  public:
+  /// Throws `InvalidArgument` for settings that cannot work on this many ranks. Sends nothing.
   Broadcast(C compressor, const R& reducer, T transport, Instance instance = {})
       : Base{std::move(compressor), detail::describe_reducer(reducer), std::move(transport),
              std::move(instance)},
@@ -22,6 +23,8 @@ class Broadcast : public detail::Collective<C, T, Instance> {
     this->validate_for(Operation::copy, plan_for(0));
   }
 
+  /// Like `MPI_Bcast`. All ranks must name the same `root`, and pass buffers of the same length and
+  /// layout. It throws what a call of `Allreduce` throws.
   template <class Buffer>
   Outcome broadcast(Buffer&& x, int root, const CallOptions& options = {}) {
     using X = std::remove_reference_t<Buffer>;

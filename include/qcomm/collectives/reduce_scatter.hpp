@@ -11,27 +11,33 @@ namespace qcomm {
 template <class C, class R, class T, class Instance = detail::FollowBuffer>
 class ReduceScatter : public detail::ByOwner<C, T, Instance> {
  public:
+  /// Throws `InvalidArgument` for settings that cannot work on this many ranks. Sends nothing.
   ReduceScatter(C compressor, const R& reducer, T transport, Instance instance = {})
       : detail::ByOwner<C, T, Instance>{Operation::sum, std::move(compressor), reducer,
                                         std::move(transport), std::move(instance)} {}
 
+  /// Like `MPI_Reduce_scatter`. The output must be as long as this rank's part. It throws what a
+  /// call of `Allreduce` throws.
   template <class In, class Out>
   Outcome sum(In&& input, Out&& output, const detail::Counts& counts = {},
               const CallOptions& options = {}) {
     return this->run_by_owner(Operation::sum, "scattered sum", input, output, counts, options);
   }
 
+  /// Like `sum`, divided by the number of ranks.
   template <class In, class Out>
   Outcome mean(In&& input, Out&& output, const detail::Counts& counts = {},
                const CallOptions& options = {}) {
     return this->run_by_owner(Operation::mean, "scattered mean", input, output, counts, options);
   }
 
+  /// A `sum` in equal parts.
   template <class In, class Out>
   Outcome sum(In&& input, Out&& output, const CallOptions& options) {
     return sum(input, output, detail::Counts{}, options);
   }
 
+  /// A `mean` in equal parts.
   template <class In, class Out>
   Outcome mean(In&& input, Out&& output, const CallOptions& options) {
     return mean(input, output, detail::Counts{}, options);
