@@ -3,6 +3,7 @@ file(STRINGS include/qcomm/core/version.hpp qcomm_version REGEX "^#define QCOMM_
 list(TRANSFORM qcomm_version REPLACE ".* " "")
 list(JOIN qcomm_version . qcomm_version)
 project(qcomm VERSION ${qcomm_version} DESCRIPTION "Compressed collectives" LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/qcomm/core/version.hpp)
 
 option(QCOMM_BUILD_TESTS "Build the tests (needs Catch2)" OFF)
 option(QCOMM_BUILD_EXAMPLES "Build the examples (needs MPI)" OFF)

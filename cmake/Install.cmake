@@ -11,7 +11,7 @@ install(TARGETS qcomm EXPORT qcommTargets INCLUDES DESTINATION "${CMAKE_INSTALL_
 install(EXPORT qcommTargets NAMESPACE qcomm:: DESTINATION "${package_dir}")
 
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/qcommConfigVersion.cmake"
-                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+                                 COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES "${CMAKE_CURRENT_LIST_DIR}/qcommConfig.cmake"
               "${CMAKE_CURRENT_LIST_DIR}/qcommKokkos.cmake"
               "${CMAKE_CURRENT_LIST_DIR}/qcommNccl.cmake"

@@ -1,6 +1,6 @@
 # A test is added by adding its file:
 #
-#   FOLDER/NAME_test.cpp    Catch2 cases for that folder of include/qcomm    label: unit
+#   FOLDER/NAME_test.cpp    Catch2 cases in one of unit_folders, below       label: unit
 #   mpi/NAME_test.cpp       Catch2 cases, run with 1, 2, 3 and 5 ranks       label: mpi
 #   programs/NAME.cpp       a program that passes by returning 0             label: unit
 #   programs/mpi_NAME.cpp   the same, run with 2 ranks                       label: mpi

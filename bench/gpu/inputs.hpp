@@ -11,7 +11,7 @@
 
 #include "gpu/parts.hpp"
 
-// Inputs are made and compared on the device, where a gigabyte takes a millisecond.
+// Inputs are made and compared on the device, so they never cross to the host.
 
 namespace bench {
 

@@ -19,16 +19,18 @@ void run(const Arguments& arguments) {
                              .only = arguments.get("--only", ""),
                              .figures = arguments.get("--figures", "")};
   if (settings.bytes % (std::size_t{2} << 20) != 0) {
-    throw std::invalid_argument("--size must be a multiple of 2MiB, which is one plane of a field");
+    throw std::invalid_argument(
+        "--size must be a multiple of 2MiB, so that a field has whole planes");
   }
   const std::map<std::string, void (*)(const GpuSettings&)> parts{
       {"codecs", measure_codecs}, {"passes", measure_passes}, {"calls", measure_calls}};
-  for (const std::string& name : arguments.list("--parts", "codecs,passes,calls")) {
+  const auto chosen = arguments.list("--parts", "codecs,passes,calls");
+  for (const std::string& name : chosen) {
     if (!parts.contains(name)) {
       throw std::invalid_argument("--parts has '" + name + "'; it takes codecs, passes and calls");
     }
-    parts.at(name)(settings);
   }
+  for (const std::string& name : chosen) parts.at(name)(settings);
 }
 
 }  // namespace

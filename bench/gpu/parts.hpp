@@ -22,7 +22,7 @@ struct GpuSettings {
   }
 };
 
-/// The codecs whose messages vary in size, from device memory to device memory.
+/// The codecs that `scripts/bench codecs` leaves out, from device memory to device memory.
 void measure_codecs(const GpuSettings& settings);
 
 /// The passes that come before a codec: ranges, norms, rotation and selection; and a wide merge.

@@ -7,16 +7,16 @@ usage() {
   cat <<EOF
 usage: Kokkos_ROOT=PREFIX scripts/bench gpu [--json] [OPTION VALUE]...
 
-Runs on Kokkos's default execution space. scripts/bench codecs has the fixed-rate codecs.
+Runs on Kokkos's default execution space. scripts/bench codecs has the other codecs.
 
   --preset   cuda (default) or hip, for the Kokkos in PREFIX; or bench, for the same on the CPU
   --parts    codecs   from device memory to device memory, beside a copy of the input
              passes   ranges, norms, rotation, selection, and a merge of seven messages
              calls    sums on four ranks that are threads and share the device
              with commas (default: all three)
-  --only     leaves out the rows whose names do not contain this text
+  --only     leaves out the rows whose names do not contain this text, but not the baseline of calls
   --size     of the input, in multiples of 2MiB (default: 1GiB); a rank of a call has an eighth
-  --seconds  the time to spend sampling one figure (default: 0.1)
+  --seconds  the time to spend sampling one figure (default: 0.1); a call is timed seven times
 EOF
 }
 

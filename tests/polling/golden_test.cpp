@@ -1,5 +1,5 @@
-// The bits of the reducers that poll, as release 0.1 gives them. Ranks are early or late by far
-// more than a message takes, so that the results do not depend on how packets are scheduled.
+// The bits of the reducers that poll, as the first release gave them. Ranks are early or late by
+// far more than a message takes, so that the results do not depend on how packets are scheduled.
 
 #include <chrono>
 #include <cmath>

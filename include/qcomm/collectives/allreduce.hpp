@@ -22,6 +22,8 @@ namespace qcomm {
 /// the ranks' calls differ. Every rank throws these, no buffer has changed, and the collective can
 /// go on. It throws `TransportError` if bytes could not be moved, or `Timeout` if a peer stayed
 /// silent. The buffer's contents are then unspecified, and later calls throw too.
+/// `Deadline`, `SemiAsync` and `Gossip` have rules of their own, which their pages of the manual
+/// give.
 template <class C, class R, class T, class Instance = detail::FollowBuffer>
 class Allreduce : public detail::Collective<typename detail::WithLevels<C, R>::Type, T, Instance> {
   using Base = detail::Collective<typename detail::WithLevels<C, R>::Type, T, Instance>;

@@ -34,7 +34,9 @@ class StageBase {
 
   /// The source of `scratch`, with the host's memory and qcomm's own launches.
   [[nodiscard]] Launcher<Space>& launcher() const { return *launcher_; }
-  [[nodiscard]] Launcher<Space>& workbench() const { return launcher(); }  ///< Its name in 0.1.
+  [[nodiscard]] Launcher<Space>& workbench() const {
+    return launcher();
+  }  ///< A released name for it.
 
  protected:
   void set_parts(Parts inputs, Parts outputs) {
