@@ -57,9 +57,9 @@ double checked_difference(const std::vector<float>& ours, const std::vector<floa
 
 void compare(std::vector<float>& matrix, bool transposed, const StackSettings& settings) {
   const Space space;
-  qcomm::detail::CodecTimer<Space> timer{space};
+  qcomm::detail::Launcher<Space> launcher{space};
   const qcomm::detail::ThinProducts<float, Space> products{
-      timer, {matrix.data(), side, side}, width};
+      launcher, {matrix.data(), side, side}, width};
   const std::vector<float> vectors = gaussian(1, side * width);
   const std::vector<float> rows = by_rows(vectors);
   std::vector<float> ours(side * width);
@@ -73,7 +73,7 @@ void compare(std::vector<float>& matrix, bool transposed, const StackSettings& s
       transposed ? products.transpose_times(vectors.data(), ours.data())
                  : products.times(vectors.data(), ours.data());
       space.fence();
-      timer.reset();
+      launcher.reset();
     }));
     for (std::size_t i = 0; i < layouts.size(); ++i) {
       const Layout layout = layouts[i];
