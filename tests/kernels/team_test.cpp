@@ -21,7 +21,7 @@ enum class Phase { accumulate, differences, running_max, mark, copy };
 
 struct OnePhase {
   static constexpr const char* label = "test::phase";
-  static constexpr bool is_scalar = true;
+  [[maybe_unused]] static constexpr bool is_scalar = true;
 
   Phase phase;
   Word* a;
@@ -122,7 +122,7 @@ TEST_CASE("a small divisor is exact") {
 
 struct WriteExceptions {
   static constexpr const char* label = "test::list";
-  static constexpr bool is_scalar = true;
+  [[maybe_unused]] static constexpr bool is_scalar = true;
 
   detail::ExceptionMasks* masks;
   const float* values;
