@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "support/absorb.hpp"
 #include "support/catch.hpp"
 #include "support/kernels/shared.hpp"
 
@@ -30,12 +31,6 @@ std::vector<float> input_of(int rank, int call) {
     values[i] = std::ldexp(digits, -20 - static_cast<int>(bits % 8));
   }
   return values;
-}
-
-void absorb(std::uint64_t& hash, std::span<const float> values) {
-  for (const std::byte byte : std::as_bytes(values)) {
-    hash = (hash ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001b3U + 1;
-  }
 }
 
 /// Of all ranks' results. `body(net, hash)` absorbs those of one.
@@ -59,7 +54,7 @@ std::uint64_t checksum_of_calls(const C& compressor, const R& reducer, double la
       net.sleep(call != 0 && net.rank() == ranks - 1 ? lateness : 0);
       std::vector<float> x = input_of(net.rank(), call);
       allreduce.mean(x);
-      absorb(hash, x);
+      absorb(hash, std::as_bytes(std::span{x}));
     }
     allreduce.close();
   });
@@ -90,11 +85,11 @@ std::uint64_t checksum_of_gossip(const C& compressor, Graph graph) {
     std::vector<float> x = input_of(net.rank(), 0);
     for (int call = 0; call < 6; ++call) {
       allreduce.mean(x);
-      absorb(hash, x);
+      absorb(hash, std::as_bytes(std::span{x}));
       net.sleep(call == 0 ? 1 + net.rank() : ranks);  // The ranks take turns.
     }
     allreduce.flush(x);
-    absorb(hash, x);
+    absorb(hash, std::as_bytes(std::span{x}));
     allreduce.close();
   });
 }

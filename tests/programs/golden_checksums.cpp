@@ -17,12 +17,14 @@
 #include <vector>
 
 #include "device/space.hpp"
+#include "support/absorb.hpp"
 #include "support/any_reducer.hpp"
 #include "support/kernels/shared.hpp"
 
 namespace {
 
 using namespace qcomm;
+using test::absorb;
 using Host = Kokkos::DefaultHostExecutionSpace;
 
 struct Checksums {
@@ -37,12 +39,6 @@ const std::vector<Checksums>& golden() {
 #include "programs/golden_checksums.inc"
   };
   return table;
-}
-
-void absorb(std::uint64_t& hash, std::span<const std::byte> bytes) {
-  for (const std::byte byte : bytes) {
-    hash = (hash ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001b3U + 1;
-  }
 }
 
 enum class Range { ordinary, subnormal, huge, mixed };

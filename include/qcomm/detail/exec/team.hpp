@@ -155,6 +155,12 @@ QCOMM_INLINE void alone(const Team& team, const F& f) {
   }));
 }
 
+/// Sets a flag that other teams may set too.
+template <class Team>
+QCOMM_INLINE void raise_flag(const Team& team, std::uint64_t* flag) {
+  alone(team, [&]() QCOMM_LAMBDA { Kokkos::atomic_fetch_max(flag, std::uint64_t{1}); });
+}
+
 /// Replaces each of `a` with `f` of it.
 template <class Team, class X, class F>
 QCOMM_INLINE void update(const Team& team, X* a, int n, const F& f) {

@@ -87,8 +87,7 @@ struct TileQueue {
 
   template <class Team>
   QCOMM_INLINE void report_damage(const Team& team) const {
-    alone(team,
-          [&]() QCOMM_LAMBDA { Kokkos::atomic_fetch_max(totals + damaged, std::uint64_t{1}); });
+    raise_flag(team, totals + damaged);
   }
 
   /// Writes a message. `encode(memory, tile)` leaves a tile in the team's scratch, and returns its

@@ -43,8 +43,7 @@ struct RotateBlocks {
     std::size_t n = size;
     for (std::size_t first = start(index); first < end;) {
       while (n > end - first) n /= 2;
-      const std::size_t taken = lesser(end - first, most) & ~(n - 1);
-      const std::size_t length = Team::is_device ? taken : n;
+      const std::size_t length = lesser(end - first, most) & ~(n - 1);
       rotate(team, values + first, static_cast<int>(length), static_cast<int>(n), work);
       first += length;
     }
@@ -58,8 +57,8 @@ struct RotateBlocks {
     return static_cast<std::size_t>(DeviceButterflies<T>::place(values_in_fast_memory()));
   }
 
-  /// Rotates each `n` of `length` values; on a CPU the two are equal. Scaling first keeps the sums
-  /// in range.
+  /// Rotates each `n` of `length` values; without fast memory the two are equal. Scaling first
+  /// keeps the sums in range.
   template <class Team>
   QCOMM_INLINE void rotate(const Team& team, T* x, int length, int n, T* work) const {
     const int bits = bit_width(static_cast<std::uint64_t>(n)) - 1;

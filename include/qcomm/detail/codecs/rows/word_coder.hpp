@@ -99,11 +99,6 @@ struct JoinTiles {
   }
 };
 
-template <class Team>
-QCOMM_INLINE void raise_flag(const Team& team, std::uint64_t* flag) {
-  alone(team, [&]() QCOMM_LAMBDA { Kokkos::atomic_fetch_max(flag, std::uint64_t{1}); });
-}
-
 struct UnpackWords {
   static constexpr const char* label = "qcomm::unpack";
 
