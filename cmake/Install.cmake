@@ -8,7 +8,15 @@ set(package_dir "${CMAKE_INSTALL_DATADIR}/cmake/qcomm")
 
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS qcomm EXPORT qcommTargets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(TARGETS qcomm_mpi EXPORT qcommTargets)
+if(QCOMM_COMPILED)
+  install(DIRECTORY "${PROJECT_SOURCE_DIR}/bindings/compiled/include/"
+          DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  install(TARGETS qcomm_compiled EXPORT qcommTargets)
+endif()
 install(EXPORT qcommTargets NAMESPACE qcomm:: DESTINATION "${package_dir}")
+# A parent's export() of its build tree needs this, as its install(EXPORT) needs the line above.
+export(EXPORT qcommTargets NAMESPACE qcomm:: FILE "${PROJECT_BINARY_DIR}/qcommTargets.cmake")
 
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/qcommConfigVersion.cmake"
                                  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)

@@ -16,8 +16,18 @@ if(QCOMM_WERROR)
   target_compile_options(qcomm_warnings INTERFACE -Werror)
 endif()
 
+if(TARGET qcomm_compiled)
+  target_compile_options(qcomm_compiled PRIVATE
+                         $<TARGET_PROPERTY:qcomm_warnings,INTERFACE_COMPILE_OPTIONS>)
+endif()
+
+# qcomm as the programs use it: with the compiled library if that was asked for.
+add_library(qcomm_for_programs INTERFACE)
+target_link_libraries(qcomm_for_programs INTERFACE qcomm::qcomm
+                                                   $<$<BOOL:${QCOMM_COMPILED}>:qcomm_kernels>)
+
 # qcomm_add_program(NAME SOURCES file... [LIBRARIES target...])
-# An executable that links qcomm::qcomm and is compiled with the strict warnings.
+# An executable that links qcomm and is compiled with the strict warnings.
 function(qcomm_add_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   if(NOT arg_SOURCES OR arg_UNPARSED_ARGUMENTS)
@@ -28,5 +38,5 @@ function(qcomm_add_program name)
                         "libopenmpi-dev) or name its compiler with -DMPI_CXX_COMPILER=PATH.")
   endif()
   add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE qcomm::qcomm qcomm_warnings ${arg_LIBRARIES})
+  target_link_libraries(${name} PRIVATE qcomm_for_programs qcomm_warnings ${arg_LIBRARIES})
 endfunction()

@@ -5,7 +5,8 @@ set(QCOMM_TEST_TIMEOUT 180 CACHE STRING "Seconds after which a test counts as hu
 # qcomm_add_test(NAME LABEL COMMAND...)
 function(qcomm_add_test name label)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT ${QCOMM_TEST_TIMEOUT})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT ${QCOMM_TEST_TIMEOUT}
+                                          SKIP_RETURN_CODE 77)
 endfunction()
 
 # qcomm_add_mpi_test(NAME RANKS TARGET ARGUMENT...)

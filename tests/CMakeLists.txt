@@ -28,11 +28,12 @@ if(NOT TARGET qcomm::mpi)
   message(WARNING "No MPI was found, so the MPI tests are left out.")
 endif()
 
-add_library(qcomm_test_other_kernels STATIC support/kernels/others.cpp)
-target_include_directories(qcomm_test_other_kernels PUBLIC .)
-target_link_libraries(qcomm_test_other_kernels PUBLIC qcomm::qcomm PRIVATE qcomm_warnings)
-add_library(qcomm_test_kernels STATIC support/kernels/bounded.cpp)
-target_link_libraries(qcomm_test_kernels PUBLIC qcomm_test_other_kernels PRIVATE qcomm_warnings)
+# What qcomm::compiled holds, for the simulated device too.
+add_library(qcomm_test_kernels STATIC support/kernels/simulated.cpp support/kernels/simulated_bounded.cpp)
+target_include_directories(qcomm_test_kernels PUBLIC .)
+target_link_libraries(qcomm_test_kernels PUBLIC qcomm::compiled PRIVATE qcomm_warnings)
+# A linker keeps the first copy of an inline function, so the optimized ones go before the tests'.
+target_link_options(qcomm_test_kernels INTERFACE $<TARGET_OBJECTS:qcomm_compiled>)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(qcomm_test_support STATIC support/main/session.cpp ${support_sources})
@@ -87,8 +88,8 @@ if(TARGET qcomm::mpi)
                    $<TARGET_PROPERTY:qcomm_test_support,INTERFACE_${kind}>)
     endforeach()
     target_link_libraries(qcomm_test_mpi_main PUBLIC "${QCOMM_TEST_LIBRARIES}/libqcomm_test_support.a"
-                          "${QCOMM_TEST_LIBRARIES}/libqcomm_test_kernels.a"
-                          "${QCOMM_TEST_LIBRARIES}/libqcomm_test_other_kernels.a" qcomm::qcomm Catch2::Catch2)
+                          "${QCOMM_TEST_LIBRARIES}/libqcomm_test_kernels.a" "${QCOMM_KERNELS}"
+                          qcomm::qcomm Catch2::Catch2)
   else()
     target_link_libraries(qcomm_test_mpi_main PUBLIC qcomm_test_support)
   endif()
@@ -118,9 +119,14 @@ foreach(source IN LISTS sources)
   endif()
   target_include_directories(program_${name} PRIVATE .)
 endforeach()
-foreach(program IN ITEMS program_golden_checksums program_no_allocation)
+foreach(program IN ITEMS program_cuda_buffers program_default_space program_golden_checksums
+                        program_no_allocation)
   target_link_libraries(${program} PRIVATE qcomm_test_kernels)
   target_compile_options(${program} PRIVATE ${QCOMM_TEST_OPTIMIZATION})
+endforeach()
+
+foreach(program IN ITEMS program_random_calls program_random_faults program_embedding_faults)
+  target_link_libraries(${program} PRIVATE qcomm_test_support)
 endforeach()
 
 # For lanes: a few files of cases, without the stacks that the other tests share.
@@ -128,12 +134,12 @@ function(add_small_suite name)
   qcomm_add_program(${name} LIBRARIES Catch2::Catch2 SOURCES ${ARGN} support/inputs.cpp
                     support/main/session.cpp support/main/unit.cpp)
   set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
-  target_link_libraries(${name} PRIVATE qcomm_test_other_kernels)
+  target_link_libraries(${name} PRIVATE qcomm_test_kernels)
   target_compile_options(${name} PRIVATE ${QCOMM_TEST_OPTIMIZATION})
   target_compile_definitions(${name} PRIVATE QCOMM_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 endfunction()
-add_small_suite(test_threads collectives/requests_test.cpp reducers/hierarchical_test.cpp
-                transports/thread_test.cpp)
+add_small_suite(test_threads collectives/requests_test.cpp collectives/serving_test.cpp
+                reducers/hierarchical_test.cpp transports/thread_test.cpp)
 add_small_suite(test_packets polling/deadline_faults_test.cpp polling/semi_async_test.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS compile_fail/*.cpp)

@@ -2,11 +2,14 @@
 
 // Not part of qcomm.hpp: like `AnyAllreduce`, a planner compiles every compressor.
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <qcomm/any_allreduce.hpp>
 #include <qcomm/planning/detail/real_trials.hpp>
 #include <qcomm/planning/detail/search.hpp>
 #include <qcomm/planning/objectives.hpp>
 #include <qcomm/planning/predict.hpp>
+#include <qcomm/planning/regions.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,30 +17,29 @@
 
 namespace qcomm {
 
-/// Says whether compression will pay, and chooses the stack for an `AnyAllreduce`. All ranks get
-/// the same answers. It works on copies of the transport, in the memory of the instance if one is
-/// given, and else in that of the transport.
+/// Predicts whether compression will save time, and chooses the stack for an `AnyAllreduce`. All
+/// ranks get the same answers. It works on copies of the transport, in the memory of the instance
+/// if one is given, and else in that of the transport. Members that communicate throw
+/// `TransportError` as a collective does.
 template <class T, class Instance = detail::FollowBuffer>
 class Planner {
   using Space = detail::SpaceFor<Instance, typename detail::DefaultSpaceOf<T>::Type>;
 
  public:
-  /// Collective: probes the transport and the backend.
+  /// Measures the speed of the transport and of the compressors. Every rank must call it.
   explicit Planner(T transport, Instance instance = {})
       : transport_{std::move(transport)}, instance_{std::move(instance)} {
-    const Space space = own_space();
+    const Space space = detail::instance_or_default<Space>(instance_);
     constexpr bool is_device = detail::Backend<Space>::is_device;
-    std::size_t message_bytes = 0;
-    if constexpr (requires { transport_.message_bytes(true); })
-      message_bytes = transport_.message_bytes(is_device);
     detail::TransportGroup<T, Space> group{transport_, space};
     detail::RealTrials<float, T, Space> trials{transport_, space};
     hardware_ = detail::Probe{group, trials, is_device}.run(
-        message_bytes != 0 ? message_bytes : detail::Backend<Space>::message_bytes);
+        detail::preferred_message_bytes<Space>(transport_),
+        !is_device && !StreamTransport<T> && detail::honours_sizes(transport_));
   }
 
-  /// Takes the hardware as given, with no probe. It must be the same on every rank, and have the
-  /// transport's number of ranks.
+  /// Takes the hardware as given, and sends nothing. It must be the same on every rank. It throws
+  /// `InvalidArgument` if a number is out of range, or if its ranks are not those of the transport.
   Planner(const Hardware& hardware, T transport, Instance instance = {})
       : transport_{std::move(transport)},
         instance_{std::move(instance)},
@@ -51,16 +53,19 @@ class Planner {
     }
   }
 
+  /// Returns the hardware that was measured or given.
   [[nodiscard]] const Hardware& hardware() const { return hardware_; }
 
-  /// For a compressor that was probed. It sends nothing.
+  /// Calls `qcomm::predict` with `hardware()`, and throws what that throws. It sends nothing.
   [[nodiscard]] Prediction predict(std::string_view stack, const Workload& workload) const {
     Prediction prediction = qcomm::predict(hardware_, stack, workload);
     prediction.is_probed = is_probed_;
     return prediction;
   }
 
-  /// Collective: sums the ranks' samples with any stack, and measures what the model needs of it.
+  /// Sums the ranks' samples with any stack, and returns its error, ratio and predicted time. Every
+  /// rank must call it, with a sample as for `choose`. It throws what `choose` throws for the
+  /// sample, and `InvalidArgument` for an unusable stack.
   template <class Sample>
   [[nodiscard]] Choice assess(std::string_view stack, const Sample& sample,
                               const PlanOptions& options = {}) const {
@@ -69,9 +74,13 @@ class Planner {
         [&](auto& evaluator) { return evaluator.assess(std::string{stack}); });
   }
 
-  /// Collective. The objective is a `Fastest`, a `LeastError` or a `Loosest`. The sample is a
-  /// vector, span or View of what this rank would sum, and is not changed. Throws
-  /// `InvalidArgument`, with the nearest that can be had, if no stack meets the objective.
+  /// Returns the best stack for an objective: a `Fastest`, a `LeastError` or a `Loosest`. Every
+  /// rank must call it. The sample is a vector, span or View of what this rank would sum, and is
+  /// not changed.
+  ///
+  /// It throws `InvalidArgument` if the objective is out of range, if the sample is empty, constant
+  /// or not finite, or if the samples' sum is zero. It also does so, and names the nearest result,
+  /// if no stack meets the objective. It throws `Mismatch` if the ranks ask for different things.
   template <class Sample, class Objective>
   [[nodiscard]] Choice choose(const Sample& sample, const Objective& objective,
                               const PlanOptions& options = {}) const {
@@ -84,22 +93,13 @@ class Planner {
   }
 
  private:
-  [[nodiscard]] Space own_space() const {
-    detail::require_kokkos();
-    if constexpr (std::is_same_v<Instance, Space>) {
-      return instance_;
-    } else {
-      return Space{};
-    }
-  }
-
   template <class Sample, class Describe, class Work>
   Choice with_evaluator(const Sample& sample, PlanOptions options, const Describe& describe,
                         const Work& work) const {
     static_assert(detail::InputBuffer<const Sample>,
                   "A sample is a vector, span or Kokkos::View of float or double.");
     using Value = detail::ValueOf<const Sample>;
-    const Space space = own_space();
+    const Space space = detail::instance_or_default<Space>(instance_);
     detail::TransportGroup<T, Space> group{transport_, space};
     std::string request;
     std::string fault;
@@ -133,7 +133,7 @@ class Planner {
                       detail::Backend<Space>::template reaches<typename Traits::Memory>,
                   "To plan for device memory, give the Planner the device's instance.");
     const auto buffer = Traits::open(sample);
-    detail::check_buffer(buffer, shape);
+    detail::check_contiguous(buffer, shape);
     std::vector<Value> values(buffer.values.size());
     detail::Backend<Space>::fence(space);
     detail::Backend<Space>::copy(space, values.data(), buffer.values.data(),

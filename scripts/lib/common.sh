@@ -91,23 +91,26 @@ need_toolchain() {
   need_packages "${packages[@]}" "$@"
 }
 
+# need_bench [PACKAGE...]: what every benchmark needs, and any further packages.
+need_bench() { need_toolchain libcli11-dev nlohmann-json3-dev "$@"; }
+
 # What the preset `all` needs to leave no program out, and any further packages.
 # shellcheck disable=SC2120
 need_everything() {
-  need_toolchain 'libcatch2-dev|catch2' git libgloo-dev libzfp-dev zlib1g-dev \
+  need_bench 'libcatch2-dev|catch2' git libgloo-dev libzfp-dev libzstd-dev libfftw3-dev zlib1g-dev \
     'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev' "$@"
 }
 
-# need_training [PACKAGE...]: what the demo's network needs, and any further packages.
+# need_training [PACKAGE...]: what a benchmark of the demo's network needs, and any further packages.
 need_training() {
-  need_toolchain zlib1g-dev dataset-fashion-mnist \
+  need_bench zlib1g-dev dataset-fashion-mnist \
     'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev' "$@"
 }
 
 # need_preset PRESET: what it needs to configure. A Kokkos for a GPU is always the user's own.
 need_preset() {
   case $1 in
-    bench) need_toolchain ;;
+    bench) need_bench ;;
     test) need_toolchain 'libcatch2-dev|catch2' git ;;
     all) need_everything ;;
     cuda | hip)
@@ -139,7 +142,8 @@ build_folder() {
 
 # configure_preset PRESET [CMAKE_OPTION...]: configures it, and sets $build to its folder.
 configure_preset() {
-  local needs="a C++20 compiler, CMake 3.22, Kokkos 3.4 or later, MPI and, for the tests, Catch2"
+  local needs="a C++20 compiler, CMake 3.22, Kokkos 3.4 or later, MPI and, for the tests, Catch2."
+  needs+=" The examples need CLI11, and the benchmarks nlohmann-json too"
   have cmake || die "CMake is missing. qcomm needs $needs."
   build=$(build_folder "$1")
   local generator=${CMAKE_GENERATOR:-}
@@ -159,6 +163,16 @@ build_configured() {
 build_targets() {
   configure_preset "$1"
   build_configured "${@:2}"
+}
+
+# need_kernels [TARGET...]: sets $kernels to the qcomm::compiled of scripts/test, also in a lane. It
+# builds that if need be, and the targets with it.
+# shellcheck disable=SC2120
+need_kernels() {
+  local folder=${QCOMM_BUILD_ROOT:-}
+  QCOMM_BUILD_ROOT=${folder%/lanes/*} build_targets test qcomm_compiled "$@"
+  # shellcheck disable=SC2034
+  kernels=$build/bindings/compiled/libqcomm_compiled.a
 }
 
 # run_tests [CTEST_OPTION...]: runs those of $build.

@@ -42,11 +42,9 @@ std::vector<T> sum_with(const std::string& stack, const Buffers<T>& inputs,
 }
 
 /// The first array of slot 0.
-Doubles residual_in(const Chosen& allreduce, int rank, int ranks) {
-  const std::string words = allreduce.describe();
-  const auto saved = detail::SavedState::read(
-      allreduce.save(), words.substr(0, words.find(" | Thread")), rank, ranks);
-  const detail::Bytes& bytes = saved.slots.at(0).arrays.at(0);
+Doubles residual_in(const Chosen& allreduce) {
+  const detail::Bytes state = allreduce.save();
+  const auto bytes = detail::SavedState::read(state).slots.at(0).arrays[0];
   Doubles residual(bytes.size() / sizeof(double));
   std::ranges::copy(bytes, std::as_writable_bytes(std::span{residual}).begin());
   return residual;
@@ -71,7 +69,7 @@ TEST_CASE("With error feedback, results and residuals add up to the inputs") {
       for (double& value : values) value *= operation == Operation::mean ? ranks : 1;
       if (rank == 0) accounted[call] = values;
     }
-    accounted[3 + rank] = residual_in(allreduce, static_cast<int>(rank), ranks);
+    accounted[3 + rank] = residual_in(allreduce);
   });
   CHECK(error_of(total_of(accounted), total_of(inputs)) < 1e-24);
   accounted.resize(3);
@@ -83,17 +81,16 @@ TEMPLATE_TEST_CASE("A rotation is undone at any length, and pads nothing", "", f
   const std::string block = GENERATE("1", "2", "512", "8192");
   const auto inputs = gaussian<TestType>(3, count);
   CHECK(error_of(sum_with("hadamard(" + block + ")+none/ring", inputs), total_of(inputs)) < 1e-11);
-  std::vector<std::uint64_t> bytes;
-  for (const std::string& stack : {"hadamard(" + block + ")+fp16", std::string{"fp16"}}) {
-    std::vector<std::uint64_t> sent(2);
-    run_chosen(stack, 2, [&](std::size_t rank, Chosen& allreduce) {
-      std::vector<TestType> values = inputs[rank];
-      allreduce.reduce(Operation::sum, values, {});
-      sent[rank] = allreduce.stats().wire_bytes;
-    });
-    bytes.push_back(sent[0] + sent[1]);
-  }
-  CHECK(bytes[0] == bytes[1]);
+  std::vector<std::uint64_t> sent(2);
+  run_chosen("hadamard(" + block + ")+fp16", 2, [&](std::size_t rank, Chosen& allreduce) {
+    std::vector<TestType> values = inputs[rank];
+    allreduce.reduce(Operation::sum, values, {});
+    // An adaptor's first call also asks whether all ranks had the memory for it.
+    const std::uint64_t in_first = allreduce.stats().wire_bytes;
+    allreduce.reduce(Operation::sum, values, {});
+    sent[rank] = allreduce.stats().wire_bytes - in_first;
+  });
+  CHECK(sent[0] + sent[1] == 2 * (detail::Fold::least_bytes<detail::Proposal>() + 2 * count));
 }
 
 TEST_CASE("A rotation tames outliers, with fresh signs at each call") {
@@ -163,8 +160,8 @@ TEST_CASE(
   for (const Doubles& input : inputs)
     norm += std::inner_product(input.begin(), input.end(), input.begin(), 0.0);
   const double step = std::sqrt(norm) / 20;
-  for (const std::string reducer : {"scatter", "ring"}) {
-    const Doubles result = sum_with("sparseqsgd(20)/" + reducer, inputs);
+  for (const char* stack : {"sparseqsgd(20)/scatter", "sparseqsgd(20)/ring"}) {
+    const Doubles result = sum_with(stack, inputs);
     CHECK(std::ranges::all_of(result,
                               [&](double x) { return std::abs(std::remainder(x, step)) < 1e-3; }));
     CHECK(std::ranges::count(result, 0.0) > 33000);

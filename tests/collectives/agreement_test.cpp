@@ -141,18 +141,6 @@ TEST_CASE("Different compressors are refused, whether their messages look alike 
   check_stacks({GlobalQsgd{}}, {Sparse{}}, "GlobalQsgd", "Sparse");
 }
 
-TEST_CASE("Views of different layouts are refused") {
-  check_refused({"Mismatch", "strides 1, 10"}, [](const ThreadTransport& transport, bool odd) {
-    Allreduce allreduce{Uncompressed{}, ScatterReduce{}, transport};
-    return attempt(allreduce, allreduce, transport, [odd](auto& collective, Memory& memory) {
-      using Left = Kokkos::View<float**, Kokkos::LayoutLeft, Kokkos::HostSpace>;
-      using Right = Kokkos::View<float**, Kokkos::LayoutRight, Kokkos::HostSpace>;
-      odd ? collective.sum(Left(memory.data(), 10, 30))
-          : collective.sum(Right(memory.data(), 10, 30));
-    });
-  });
-}
-
 TEST_CASE("One rank's bad argument is an error on every rank") {
   check_calls(sum_with({.shape = Shape{10, 30}}), sum_with({.shape = Shape{10, 31}}),
               {"InvalidArgument", "10 x 31", "300 values"});

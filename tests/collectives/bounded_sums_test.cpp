@@ -60,7 +60,7 @@ std::vector<T> reduce_every_way(ErrorBounded bounded, Step<T> step,
       REQUIRE(
           std::ranges::all_of(round, [&](const auto& own) { return own.outcome.bound == bound; }));
     }
-    bounded.effort = ++turn % 2 == 0 ? Effort::fast : Effort::compact;
+    bounded.effort = static_cast<Effort>(++turn % 3);
     std::rotate(step.inputs.begin(), step.inputs.end() - 1, step.inputs.end());
     if (turn == 2) std::ranges::reverse(step.inputs);
   }

@@ -59,7 +59,7 @@ template <class Select>
 void check_refused(const Select& select) {
   const std::string error = check_sums_part(
       0, 0, [&](Collective& allreduce, Memory& memory) { allreduce.sum(select(memory)); });
-  CHECK_THAT(error, contains("InvalidArgument") && contains("not contiguous"));
+  CHECK_THAT(error, contains("InvalidArgument") && contains("may overlap"));
 }
 
 View<float**, Kokkos::LayoutLeft> by_columns(Memory& memory) {
@@ -127,11 +127,38 @@ TEST_CASE("A subview without gaps is summed, and nothing beside it") {
   });
 }
 
-TEST_CASE("A View with gaps or overlaps is refused on every rank, and is untouched") {
+TEST_CASE("A subview with gaps is summed, and the gaps are left alone") {
+  const auto check = [](const auto& select, const auto& is_selected) {
+    const Memory sum = ramp_sum(ranks, memory_size);
+    const auto results = by_rank(ranks, [&](const ThreadTransport& transport) {
+      Collective allreduce{{}, {}, transport};
+      Memory memory = ramp(transport.rank(), memory_size);
+      allreduce.sum(select(memory));
+      return memory;
+    });
+    for (int rank = 0; rank < ranks; ++rank) {
+      Memory expected = ramp(rank, memory_size);
+      for (std::size_t i = 0; i < memory_size; ++i)
+        expected[i] = is_selected(i) ? sum[i] : expected[i];
+      CHECK(results[static_cast<std::size_t>(rank)] == expected);
+    }
+  };
+  check(
+      [](Memory& memory) {
+        return Kokkos::subview(by_columns(memory), std::pair{3, 5}, Kokkos::ALL);
+      },
+      [](std::size_t i) { return i % 10 == 3 || i % 10 == 4; });
+  check([](Memory& memory) { return Kokkos::subview(by_rows(memory), Kokkos::ALL, 1); },
+        [](std::size_t i) { return i % 4 == 1; });
+  check(
+      [](Memory& memory) { return Kokkos::subview(by_rows(memory), Kokkos::ALL, std::pair{0, 3}); },
+      [](std::size_t i) { return i % 4 != 3; });
+}
+
+TEST_CASE("A View that overlaps itself is refused on every rank, and is untouched") {
   check_refused([](Memory& memory) {
-    return Kokkos::subview(by_columns(memory), std::pair{3, 5}, Kokkos::ALL);
+    return View<float*, Kokkos::LayoutStride>(memory.data(), Kokkos::LayoutStride(3, 0));
   });
-  check_refused([](Memory& memory) { return Kokkos::subview(by_rows(memory), Kokkos::ALL, 1); });
   check_refused([](Memory& memory) {
     return View<float**, Kokkos::LayoutStride>(memory.data(), Kokkos::LayoutStride(3, 1, 3, 1));
   });

@@ -5,6 +5,7 @@
 #include <limits>
 #include <qcomm/collectives/embedding_exchange.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "collectives/fixtures.hpp"
@@ -126,8 +127,8 @@ TEST_CASE("An exchange takes Views and any range of lookups, and checks its orde
   CHECK_THROWS_WITH(exchange.backward(std::array{output}), contains("forward call must succeed"));
   CHECK_THROWS_WITH(forward(std::span{weights}), contains("overlap"));
   CHECK_THROWS_WITH(forward(Right{"turned", 2, 3}), contains("has 3 columns; use 2"));
-  CHECK_THROWS_WITH(forward(Kokkos::View<float**, Kokkos::LayoutLeft, Kokkos::HostSpace>{"", 3, 2}),
-                    contains("LayoutRight"));
+  CHECK_THROWS_WITH(forward(Kokkos::subview(Right{"wide", 3, 4}, Kokkos::ALL, std::pair{0, 2})),
+                    contains("table 0: the View of output with strides 4, 1 is not contiguous"));
   forward(output);
   const RowGradients<float> summed = exchange.backward(std::array{output})[0];
   CHECK(std::ranges::equal(summed.ids, std::array{0, 2}));

@@ -119,7 +119,7 @@ TEST_CASE("Statistics by table count distinct rows, and every byte but the agree
   CHECK(tables[0][0].forward.bound == 0.05);
   CHECK(tables[1][0].backward.bound == 0.02);
   for (std::size_t rank = 0; rank < 2; ++rank) {
-    std::uint64_t wire = 2 * 3 * sizeof(detail::Proposal);
+    std::uint64_t wire = 2 * 3 * detail::Fold::least_bytes<detail::Proposal>();
     std::uint64_t raw = 0;
     for (const TableStats& table : tables[rank]) {
       wire += table.forward.wire_bytes + table.backward.wire_bytes;

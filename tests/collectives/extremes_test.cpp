@@ -114,7 +114,7 @@ TEST_CASE("Chunks cover any length once, in messages that fit the limit") {
   const std::size_t count = GENERATE(two_to(31) + 5, two_to(32), two_to(33) - 1, two_to(40) + 129);
   const std::size_t shards = GENERATE(1U, 3U, 1024U);
   CAPTURE(count, shards);
-  const detail::Chunks chunks{SizesOnly{count}, shards, two_to(28)};
+  const detail::Chunks chunks{SizesOnly{count}, shards, {.message_bytes = 1U << 28}};
   std::vector<Range> ranges;
   std::size_t longest = 0;
   for (std::size_t shard = 0; shard < shards; ++shard) {

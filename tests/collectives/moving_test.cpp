@@ -176,7 +176,7 @@ TEST_CASE("NaN arrives as NaN, and Inf as no finite value") {
 
 TEMPLATE_TEST_CASE("Each kind of bound holds for values that move", "", float, double) {
   using T = TestType;
-  const Effort effort = GENERATE(Effort::fast, Effort::compact);
+  const Effort effort = GENERATE(Effort::fast, Effort::compact, Effort::smallest);
   constexpr double fill = 1e20;
   auto inputs = gaussian<T>(3, 2000);
   for (T& value : inputs[1]) value *= 10;  // The range is not each sender's own.

@@ -64,8 +64,9 @@ TEST_CASE("Counts that do not fit the buffers are refused on every rank") {
 }
 
 TEST_CASE("Buffers that overlap, and are not in place, are refused on every rank") {
-  for (const Round<float>& round : {scatter(), gather(), exchange()}) {
+  for (const Round<float>& round : {scatter(), gather()})  // An all-to-all is then in place.
     check_invalid(round, [](Request& r) { r.output.first = r.input.first; }, "overlap");
+  for (const Round<float>& round : {scatter(), gather(), exchange()}) {
     check_invalid(
         round, [](Request& r) { r.output.first = r.input.first + r.input.count - 1; }, "overlap");
     check_invalid(

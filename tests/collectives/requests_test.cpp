@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstddef>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <qcomm/qcomm.hpp>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -46,6 +48,33 @@ auto connect(const ThreadTransport& transport, bool free, C compressor = {}) {
 }
 
 constexpr ThreadOptions small_messages{.timeout = patience, .message_bytes = 1000};
+
+TEST_CASE("A callback gets the result or the error, once, and before a flush returns") {
+  const bool free = GENERATE(true, false);
+  const bool borrow = GENERATE(true, false);
+  const auto run = [&](const ThreadTransport& transport) {
+    auto allreduce = connect(transport, free);
+    std::vector<std::vector<float>> buffers(3, ramp(transport.rank(), 5000));
+    buffers[1].resize(transport.rank() == 0 ? 7 : 8);
+    std::array<std::string, 3> seen;
+    const auto note = [&](std::size_t call) {
+      return [&, call](const Outcome& outcome, const std::exception_ptr& error) noexcept {
+        const bool is_right = buffers[call] == ramp_sum(2, 5000) && outcome.contributors == 2;
+        seen[call] += error      ? thrown_by([&] { std::rethrow_exception(error); }).substr(0, 8)
+                      : is_right ? "right"
+                                 : "wrong";
+      };
+    };
+    allreduce.start_sum(buffers[0], {.borrow = borrow}).then(note(0));
+    allreduce.start_sum(buffers[1], {.borrow = borrow}).then(note(1));
+    qcomm::Request over = allreduce.start_sum(buffers[2], {.borrow = borrow});
+    allreduce.flush();
+    over.then(note(2));
+    return seen[0] + " " + seen[1] + " " + seen[2] + " " +
+           thrown_by([&] { over.then(note(2)); }).substr(0, 7);
+  };
+  CHECK(by_rank(2, run) == std::vector<std::string>(2, "right Mismatch right Invalid"));
+}
 
 TEST_CASE("Several calls in flight give the bits of blocking ones, waited for in any order") {
   const bool free = GENERATE(true, false);

@@ -11,11 +11,10 @@
 #include "support/catch.hpp"
 #include "support/chosen.hpp"
 #include "support/files.hpp"
+#include "support/named_collective.hpp"
 
 namespace qcomm::test {
 namespace {
-
-using Saved = std::vector<std::byte>;
 
 /// Steps of a run with two slots, from `first` to before `last`. Returns the last results.
 std::vector<float> train(Chosen& allreduce, std::size_t rank, int first, int last) {
@@ -100,7 +99,7 @@ TEST_CASE(
     "State that is damaged, or of another stack, rank or length, is refused and changes nothing") {
   const std::string stack = "ef+lowrank(2)";
   const auto own = saved_after_two_steps(stack, 2);
-  const auto of_stack = saved_after_two_steps("ef+lowrank(3)", 2);
+  const auto of_stack = saved_after_two_steps("ef+topk(0.5)", 2);
   const auto of_ranks = saved_after_two_steps(stack, 3);
   Saved of_length;
   run_chosen(stack, 2, [&](std::size_t rank, Chosen& allreduce) {
@@ -117,7 +116,7 @@ TEST_CASE(
       return thrown_by([&] { allreduce.load(bytes); });
     };
     Saved newer = own[0];
-    newer[4] = std::byte{2};
+    newer[4] = std::byte{3};
     if (rank == 0) {
       errors = {error_of(of_stack[0]), error_of(of_ranks[0]), error_of(own[1]), error_of(of_length),
                 error_of(newer)};
@@ -133,11 +132,11 @@ TEST_CASE(
     }
     results[rank] = train(allreduce, rank, 3, 4);
   });
-  CHECK_THAT(errors[0], contains("rank=3") && contains("rank=2"));
+  CHECK_THAT(errors[0], contains("TopK") && contains("rank=2"));
   CHECK_THAT(errors[1], contains("rank 0 of 3, and this is rank 0 of 2"));
   CHECK_THAT(errors[2], contains("rank 1 of 2, and this is rank 0 of 2"));
   CHECK_THAT(errors[3], contains("150 float values, but the saved one has 77"));
-  CHECK_THAT(errors[4], contains("has version 2"));
+  CHECK_THAT(errors[4], contains("has version 3"));
   CHECK(accepted == 0);
   CHECK(same_bits(results[0], after_four_steps(stack)));
 }
@@ -196,6 +195,28 @@ TEST_CASE("Stored state of version 1 resumes a run") {
   std::vector<Saved> fresh(2);
   look_up({}, 0, 2, &fresh);
   CHECK(same_bits(look_up(golden_state("embeddings", fresh), 2, 4), look_up({}, 0, 4)));
+}
+
+TEST_CASE("Stored state of version 2 resumes a list, with its new scale") {
+  const Layout list{Form::list, {{12, 20}, {3}, {9, 15}}, true};
+  const auto run = [&](const std::vector<Saved>& from, std::vector<Saved>* to) {
+    return by_rank(2, [&](const ThreadTransport& transport) {
+      const auto rank = static_cast<std::size_t>(transport.rank());
+      const auto allreduce = make_collective(Kind::allreduce, "ef+lowrank(1)", transport);
+      const std::vector<double> values = ramp<double>(17 + transport.rank(), list.count());
+      if (to != nullptr) {
+        allreduce->result_of(list, values);
+        allreduce->rescale(0.5);
+        (*to)[rank] = allreduce->save();
+      } else {
+        allreduce->load(from[rank]);
+      }
+      return allreduce->result_of(list, values);
+    });
+  };
+  std::vector<Saved> fresh(2);
+  const Buffers<double> unbroken = run({}, &fresh);
+  CHECK(run(golden_state("rescaled_list", fresh), nullptr) == unbroken);
 }
 
 }  // namespace

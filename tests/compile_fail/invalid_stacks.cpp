@@ -7,11 +7,13 @@
 // expect: Only Allreduce takes a compressor for use within groups
 // expect: Custom needs a rule with
 // expect: needs a buffer that lasts until wait
+// expect: A list must give the same tensors each time
 // expect: need a transport that can be polled
 // expect: work only in Allreduce
 // expect: Under Deadline no rank may wait for a global norm
 // expect: Deadline needs a compressor of fixed rate
 #include <qcomm/qcomm.hpp>
+#include <ranges>
 #include <vector>
 
 struct ThreeBits {
@@ -43,4 +45,6 @@ void construct(const qcomm::ThreadTransport& transport, std::vector<float>& valu
   const AllGather gather{Signs{}, Hierarchical{.within = Fp16{}}, transport};
   const Custom<ThreeBits> custom{};
   Allreduce{Signs{}, Ring{}, transport}.start_sum(std::vector<float>(3)).wait();
+  auto copies = std::views::iota(0, 2) | std::views::transform([&](int) { return values; });
+  Allreduce{Signs{}, Ring{}, transport}.sum(copies);
 }

@@ -29,6 +29,14 @@ TEST_CASE("A shape keeps its extents, slowest first") {
   CHECK_THROWS_AS(shape.extent(3), InvalidArgument);
 }
 
+TEST_CASE("A shape refuses a negative extent, and names it") {
+  CHECK_THROWS_AS(Shape{-1}, InvalidArgument);
+  CHECK_THROWS_WITH(Shape(std::int8_t{-7}), "a shape has the extent -7; use 0 or more");
+  CHECK_THROWS_WITH(Shape(std::size_t{4}, -2), "a shape has the extent -2; use 0 or more");
+  CHECK_THROWS_WITH(Shape(0, 5U, std::int64_t{-3}), "a shape has the extent -3; use 0 or more");
+  CHECK(Shape(0, ~std::size_t{0}).extent(1) == ~std::size_t{0});
+}
+
 TEST_CASE("A shape fits only the product of its extents") {
   constexpr std::size_t half_range = std::size_t{1} << 32;
   CHECK(detail::fits(Shape{}, 17));

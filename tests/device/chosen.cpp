@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "device/device_allreduce.hpp"
+#include "device/threads_on_stream.hpp"
 #include "support/kernels/shared.hpp"
 
 #ifndef QCOMM_GPU
@@ -71,14 +72,19 @@ std::unique_ptr<Chosen> choose(const std::string& stack, const AnyTransport& tra
 void run_chosen(const std::string& stack, int ranks,
                 const std::function<void(std::size_t, Chosen&)>& body, Where where) {
   constexpr std::chrono::seconds timeout{60};
-#ifndef QCOMM_GPU  // NCCL needs a GPU for each rank.
   if (where == Where::nccl) {
-    return nccl_double::run_ranks(ranks, {.timeout = timeout}, [&](const DeviceNccl& transport) {
-      Held<DeviceNccl, DeviceSpace> allreduce{stack, transport, new_instance()};
+    const auto run = [&]<class Transport>(const Transport& transport) {
+      Held<Transport, DeviceSpace> allreduce{stack, transport, new_instance()};
       body(static_cast<std::size_t>(transport.rank()), allreduce);
-    });
-  }
+    };
+#ifdef QCOMM_GPU
+    return testing::run_ranks(
+        ranks, [&](const ThreadTransport& transport) { run(ThreadsOnStream{transport}); },
+        {.timeout = timeout});
+#else
+    return nccl_double::run_ranks(ranks, {.timeout = timeout}, run);
 #endif
+  }
   testing::run_ranks(ranks,
                      [&](const ThreadTransport& transport) {
                        body(static_cast<std::size_t>(transport.rank()),
@@ -96,6 +102,8 @@ std::vector<std::string> staged_stacks() {
           "hadamard(256)+block(4)/hierarchical(2)",
           "hadamard(32)+qsgd(8)/tree",
           "ef+signs/ring",
+          "ef+adaptive(3.5,group=1024)/ring",
+          "ef+nofm(2,5)+block(4)",
           "ef+bounded(0.3)/ring",
           "ef+hadamard(64)+topk(0.3)+signs",
           "ef+lowrank(2)/ring"};

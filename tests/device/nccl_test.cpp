@@ -1,9 +1,15 @@
 // NcclTransport against the double of NCCL. The conformance tests run every stack over it too.
 
+#include <sys/wait.h>
+#include <unistd.h>
+#include <qcomm/compressors/frequency_aware.hpp>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <latch>
+#include <optional>
 #include <qcomm/collectives/allreduce.hpp>
 #include <thread>
 
@@ -31,29 +37,108 @@ struct Trace {
   std::vector<float> result;
   std::vector<std::string> work;
   std::size_t fences = 0;
+  std::vector<std::string> transfers;
 };
 
 template <class C>
-Trace trace(const C& compressor, const Buffers<float>& inputs, const NcclOptions& options) {
+Trace trace(const C& compressor, const Buffers<float>& inputs, const NcclOptions& options,
+            std::optional<std::size_t> lost_join = {}) {
   Trace seen;
   nccl_double::run_ranks(static_cast<int>(inputs.size()), options, [&](const DeviceNccl& nccl) {
     const DeviceSpace instance = new_instance();
+    if (lost_join) instance.stream().lose_wait(*lost_join);
     Allreduce allreduce{compressor, Ring{}, nccl, instance};
     std::vector<float> values = inputs[static_cast<std::size_t>(nccl.rank())];
     const Mirror<float> mirror{instance, values};
     allreduce.sum(mirror.view());
     mirror.fetch();
-    if (nccl.rank() == 0) seen = {values, instance.stream().history(), instance.stream().fences()};
+    if (nccl.rank() == 0)
+      seen = {values, instance.stream().history(), instance.stream().fences(),
+              nccl_double::launched_by_this_thread()};
   });
   return seen;
 }
 
 TEST_CASE("A fixed-rate call visits the host only for the agreement") {
   const Trace seen = trace(BlockQuantizer{}, gaussian<float>(3, 9000), {.message_bytes = 256});
-  CHECK(std::ranges::count(seen.work, "nccl group") > 20);
+  CHECK(std::ranges::count(seen.transfers, "nccl group") > 20);
   // One of each is the first call's probe of the device's arithmetic.
   CHECK(std::ranges::count(seen.work, "copy to host") == 2);
   CHECK(seen.fences == 1);
+}
+
+TEST_CASE("Transfers have a stream of their own, and kernels are queued while they run") {
+  const Trace seen = trace(BlockQuantizer{}, gaussian<float>(3, 9000), {.message_bytes = 256});
+  CHECK(std::ranges::count(seen.work, "nccl group") == 0);
+  // The first wait is for the agreement. The two batches after it are encoded with no wait between.
+  const auto agreed = std::ranges::find(seen.work, "wait");
+  const auto joined = std::find(agreed + 1, seen.work.end(), "wait");
+  CHECK(std::count(agreed, joined, "qcomm::merge") == 2);
+  CHECK(std::ranges::count(seen.work, "wait") == std::ssize(seen.transfers));
+}
+
+TEST_CASE("A kernel that does not wait for its batch gives another result") {
+  const auto inputs = gaussian<float>(3, 9000);
+  const NcclOptions options{.message_bytes = 1024};
+  const std::vector<float> right =
+      run_step({{BlockQuantizer{}, Ring{}}, {3}}, Operation::sum, inputs);
+  CHECK(same_bits(trace(BlockQuantizer{}, inputs, options).result, right));
+  for (const std::size_t lost : {1U, 4U})
+    CHECK_FALSE(same_bits(trace(BlockQuantizer{}, inputs, options, lost).result, right));
+}
+
+TEST_CASE("A transfer waits for earlier kernels, and one that did not would be seen") {
+  const bool loses_wait = GENERATE(false, true);
+  const DeviceSpace device = new_instance();
+  detail::SideStream<DeviceSpace> side;
+  side.start(device, [&](simulator::Stream* stream) {
+    if (loses_wait) stream->lose_wait(1);
+  });
+  side.join(device);
+  device.stream().fence();
+  std::string order;
+  device.stream().enqueue("kernel", [&] { return !(order += "kernel ").empty(); });
+  side.start(device, [&](simulator::Stream* stream) {
+    stream->enqueue("transfer", [&] { return !(order += "transfer ").empty(); });
+  });
+  side.join(device);
+  device.stream().fence();
+  CHECK(order == (loses_wait ? "transfer kernel " : "kernel transfer "));
+  CHECK_THROWS_WITH(side.join(device), contains("no batch"));
+}
+
+TEST_CASE("A codec of variable rate waits for no kernel by itself") {
+  const auto inputs = gaussian<float>(3, 200'000);
+  // One fence is the first call's probe of the device's arithmetic, and one is for the range.
+  CHECK(trace(ErrorBounded{.relative = 1e-3}, inputs, {.message_bytes = 1024}).fences == 2);
+  CHECK(trace(FrequencyAware{}, inputs, {.message_bytes = 1024}).fences == 1);
+}
+
+/// Spoils the first message that it sends after the agreement and the sizes.
+struct Spoiler : DeviceNccl {
+  void start(const DeviceSpace& space, std::span<const Send> sends,
+             std::span<const Receive> receives) {
+    if (!sends.empty() && batches++ == 0) {
+      detail::Backend<DeviceSpace>::clear(space, const_cast<std::byte*>(sends[0].bytes.data()) + 10,
+                                          4);
+    }
+    DeviceNccl::start(space, sends, receives);
+  }
+
+  int batches = 0;
+};
+
+TEST_CASE("A rank whose kernel meets a damaged message throws before it sends the sum") {
+  std::vector<std::string> errors(2);
+  nccl_double::run_ranks(2, {.timeout = 2s}, [&](const DeviceNccl& nccl) {
+    std::vector<float> values = gaussian<float>(1, 70'000)[0];
+    const Mirror<float> mirror{DeviceSpace{}, values};
+    Allreduce allreduce{ErrorBounded{.absolute = 0.01}, Ring{}, Spoiler{nccl, nccl.rank()}};
+    errors[static_cast<std::size_t>(nccl.rank())] =
+        thrown<Error>([&] { allreduce.sum(mirror.view()); });
+  });
+  CHECK_THAT(errors[0], contains("for rank 1"));
+  CHECK_THAT(errors[1], contains("is damaged"));
 }
 
 TEST_CASE("Linear codes go through NCCL's allreduce, with the same bits") {
@@ -61,8 +146,8 @@ TEST_CASE("Linear codes go through NCCL's allreduce, with the same bits") {
   const auto inputs = gaussian<float>(3, 3001);
   const Trace native = trace(compressor, inputs, {.message_bytes = 512});
   const Trace own = trace(compressor, inputs, {.native_sum = NativeSum::never});
-  CHECK(std::ranges::count(native.work, "nccl allreduce") >= 3);
-  CHECK(std::ranges::count(own.work, "nccl allreduce") == 0);
+  CHECK(std::ranges::count(native.transfers, "nccl allreduce") >= 3);
+  CHECK(std::ranges::count(own.transfers, "nccl allreduce") == 0);
   CHECK(same_bits(native.result, own.result));
   CHECK(same_bits(native.result, run_step({{compressor, Ring{}}, {3}}, Operation::sum, inputs)));
 }
@@ -142,6 +227,61 @@ TEST_CASE("The program's communicator, blocking or not, outlives a failure of qc
   CHECK(destroyed == 3);
   CHECK(nccl_double::open_communicators() == 0);
   CHECK(nccl_double::take_violations().empty());
+}
+
+/// Makes a communicator of one rank, as a program would, and polls it until it is ready.
+ncclResult_t make_own(ncclComm_t& own, int blocking) {
+  ncclUniqueId id{};
+  ncclGetUniqueId(&id);
+  ncclConfig_t config{blocking};
+  ncclResult_t state = ncclCommInitRankConfig(&own, 1, id, 0, &config);
+  while (state == ncclInProgress) ncclCommGetAsyncError(own, &state);
+  return state;
+}
+
+TEST_CASE("The program can call NCCL after each of qcomm's non-blocking calls") {
+  const auto call_nccl = [] {
+    ncclComm_t own = nullptr;
+    const ncclResult_t state = make_own(own, 1);
+    ncclCommAbort(own);
+    return state;
+  };
+  ncclComm_t parent = nullptr;
+  REQUIRE(make_own(parent, 0) == ncclSuccess);
+  CHECK(call_nccl() == ncclInvalidUsage);  // The mistake that qcomm must not make.
+  CHECK(nccl_double::take_violations().size() == 1);
+
+  const DeviceNccl split{parent};
+  CHECK(call_nccl() == ncclSuccess);
+  ncclUniqueId id{};
+  ncclGetUniqueId(&id);
+  DeviceNccl joined{id, 0, 1};
+  CHECK(call_nccl() == ncclSuccess);
+  const DeviceSpace device;
+  std::vector<std::uint32_t> words(4);
+  const Mirror<std::uint32_t> mirror{device, words};
+  joined.post_sum(device, mirror.values());
+  CHECK(call_nccl() == ncclSuccess);
+  joined.fence(device);
+  CHECK(ncclCommDestroy(parent) == ncclSuccess);
+  CHECK(nccl_double::take_violations().empty());
+}
+
+TEST_CASE("A child of fork leaves its parent's communicator alone") {
+  ncclUniqueId id{};
+  ncclGetUniqueId(&id);
+  std::optional<DeviceNccl> nccl{std::in_place, id, 0, 1};
+  const std::size_t open = nccl_double::open_communicators();
+  const bool abandons = GENERATE(false, true);
+  const pid_t child = fork();
+  if (child == 0) {
+    if (abandons) nccl->abandon();
+    nccl.reset();
+    std::_Exit(nccl_double::open_communicators() == open ? EXIT_SUCCESS : EXIT_FAILURE);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
 }
 
 TEST_CASE("A communicator on another device is refused") {

@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 #include <unistd.h>
+#include <qcomm/streams/compress.hpp>
 
 #include <algorithm>
 #include <csignal>
@@ -147,8 +148,69 @@ TEST_CASE("A megabyte takes three labelled launches, and copies only where it is
   CHECK(same_bits(staged.result, direct.result));
 }
 
+TEST_CASE("A buffer on another device is refused on all ranks, and the collective goes on") {
+  std::vector<std::string> errors(2);
+  Buffers<float> values = constant(2, 300, 1.0F);
+  testing::run_ranks(2, [&](const ThreadTransport& thread) {
+    const auto rank = static_cast<std::size_t>(thread.rank());
+    Allreduce allreduce{Uncompressed{}, Ring{}, AnyTransport{thread}, DeviceSpace{}};
+    const Mirror<float> mirror{DeviceSpace{}, values[rank]};
+    simulator::Arena other;
+    try {
+      allreduce.sum(rank == 0 ? mirror.view()
+                              : DeviceView<float>{static_cast<float*>(other.allocate(1200)), 300});
+    } catch (const InvalidArgument& error) {
+      errors[rank] = error.what();
+    }
+    allreduce.sum(mirror.view());
+    mirror.fetch();
+  });
+  CHECK_THAT(errors[0],
+             contains("rank 1") && contains("is on device 1, but the instance is on device 0"));
+  CHECK(errors[1] == errors[0]);
+  CHECK(values == constant(2, 300, 2.0F));
+
+  using Place = detail::MemoryPlace;
+  CHECK_THROWS_WITH(Place{}.require_device(0, false), contains("in host memory"));
+  CHECK_NOTHROW(Place{}.require_device(0, true));
+  CHECK_NOTHROW(Place{Place::Kind::shared}.require_device(1, false));
+}
+
+TEST_CASE("A span that may be in either memory is worked on where it lies") {
+  using simulator::EitherSpan;
+  const auto inputs = gaussian<float>(2, 3000);
+  Buffers<float> values = inputs;
+  std::vector<std::string> descriptions(2);
+  testing::run_ranks(2, [&](const ThreadTransport& thread) {
+    const auto rank = static_cast<std::size_t>(thread.rank());
+    Allreduce allreduce{BlockQuantizer{}, ScatterReduce{}, AnyTransport{thread}};
+    const Mirror<float> mirror{DeviceSpace{}, values[rank]};
+    if (rank == 0) mirror.fetch();
+    EitherSpan<float> span{rank == 0 ? values[rank] : mirror.values()};
+    allreduce.sum(span);
+    if (rank == 1) mirror.fetch();
+    descriptions[rank] = allreduce.describe();
+  });
+  CHECK_THAT(descriptions[0], !contains("simulated device"));
+  CHECK_THAT(descriptions[1], contains("simulated device"));
+  CHECK(same_bits(values[0], run_step({.stack = {BlockQuantizer{}}}, Operation::sum, inputs)));
+  CHECK(same_bits(values[1], values[0]));
+
+  const std::vector<std::byte> stream = compress(BlockQuantizer{}, values[0]);
+  std::vector<std::byte> written(stream.size());
+  const Mirror<float> from{DeviceSpace{}, values[0]};
+  const Mirror<std::byte> to{DeviceSpace{}, written};
+  EitherSpan<std::byte> bytes{to.values()};
+  CHECK(compress_into(BlockQuantizer{}, EitherSpan<float>{from.values()}, bytes) == stream.size());
+  CHECK(inspect(bytes).count == 3000);
+  CHECK_THROWS_WITH(decompress(BlockQuantizer{}, bytes, values[0]),
+                    contains("needs its values there too"));
+  to.fetch();
+  CHECK(written == stream);
+}
+
 TEST_CASE("A warp whose lanes part before a warp operation is caught") {
-  const std::vector<int> lanes = simulator::shuffled(32);
+  const std::vector<int> lanes = simulator::shuffled(detail::subwarp_size);
   simulator::WarpReplay replay;
   using Lane = simulator::WarpReplay::Lane;
   const auto diverge = [](const Lane& lane) {
@@ -161,7 +223,7 @@ TEST_CASE("A warp whose lanes part before a warp operation is caught") {
     const int total = lane.sum(lane.max(lane.lane()));
     if (lane.may_write()) written.push_back(total);
   });
-  CHECK(written == std::vector<int>(32, 32 * 31));
+  CHECK(written == std::vector<int>(8, 8 * 7));
 }
 
 }  // namespace

@@ -14,5 +14,5 @@ target_include_directories(doc_context SYSTEM INTERFACE .. "${CMAKE_CURRENT_BINA
 
 file(CONFIGURE OUTPUT snippets.cpp CONTENT "#include <snippets.inc>\n")
 add_library(doc_snippets OBJECT "${CMAKE_CURRENT_BINARY_DIR}/snippets.cpp")
-target_link_libraries(doc_snippets PRIVATE qcomm::mpi doc_context)
+target_link_libraries(doc_snippets PRIVATE qcomm::mpi qcomm_for_programs doc_context)
 target_compile_options(doc_snippets PRIVATE -O0 -DQCOMM_BASELINE_ONLY)

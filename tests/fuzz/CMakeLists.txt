@@ -7,5 +7,5 @@ target_link_options(fuzz_decoders PRIVATE -fsanitize=fuzzer)
 # The fuzzer is guided by its coverage of the kernels, which it shares with the tests.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   target_compile_options(qcomm_test_kernels PRIVATE -fsanitize=fuzzer-no-link)
-  target_compile_options(qcomm_test_other_kernels PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(qcomm_compiled PRIVATE -fsanitize=fuzzer-no-link)
 endif()

@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <Kokkos_Core.hpp>
+#include <qcomm/cub_sort.hpp>
 #include <qcomm/planner.hpp>
 #include <qcomm/qcomm.hpp>
 #include <qcomm/transports/mpi.hpp>
@@ -19,10 +20,17 @@ using Space = Kokkos::DefaultExecutionSpace;
 static_assert(!Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible,
               "This file is for a Kokkos whose default execution space is a GPU.");
 
+// The short form of a lane compiles each kernel for one type.
+#ifdef QCOMM_TEST_FLOATS_ONLY
+using Wide = float;
+#else
+using Wide = double;
+#endif
+
 struct Program {
   Space instance;
   Kokkos::View<float*, Space> floats;
-  Kokkos::View<double**, Space> doubles;
+  Kokkos::View<Wide**, Space> doubles;
   ThreadTransport threads;
   MpiTransport mpi;
   NcclTransport nccl;
@@ -46,6 +54,9 @@ void use_other_collectives(const Program& program) {
   broadcast.broadcast(program.doubles, 0);
   AllToAll all_to_all{C{}, program.nccl, program.instance};
   all_to_all.exchange(program.floats, program.floats);
+  PointToPoint link{C{}, program.nccl, program.instance};
+  link.send(Kokkos::subview(program.doubles, 0, Kokkos::ALL), 0);
+  link.receive(Kokkos::View<Kokkos::complex<Wide>*, Space>{}, 0);
 }
 
 template <class C>
@@ -63,6 +74,10 @@ void use_compressor(const Program& program) {
 }
 
 template void use_compressor<Uncompressed>(const Program&);
+template void use_compressor<Lossless>(const Program&);
+template void use_compressor<Fp32>(const Program&);
+template void use_streams<AdaptiveQuantizer>(const Program&);
+template void use_streams<NOfM>(const Program&);
 template void use_compressor<Fp16>(const Program&);
 template void use_compressor<Bf16>(const Program&);
 template void use_compressor<BlockQuantizer>(const Program&);
@@ -113,6 +128,17 @@ void use_polling(const Program& program, const UdpTransport& udp) {
   Allreduce gossip{BlockQuantizer{}, Gossip{}, program.mpi, program.instance};
   gossip.mean(program.floats);
   gossip.flush(program.floats);
+}
+
+void use_parts(const Program& program, const Kokkos::View<std::int16_t*, Space>& integers) {
+  const auto stream = compress_regions(ErrorBounded{}, integers, {});
+  decompress_box(ErrorBounded{}, stream, {}, {}, integers, program.instance);
+}
+
+void use_store(const Program& program) {
+  ActivationStore store{BlockQuantizer{}, program.instance};
+  StoredTensor stored = store.put(program.floats);
+  store.take(stored, program.floats);
 }
 
 Choice use_planner(const Program& program) {

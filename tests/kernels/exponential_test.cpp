@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <qcomm/detail/codecs/tiles/formats/qsgd_rules.hpp>
+#include <qcomm/detail/codecs/block/qsgd_rules.hpp>
 
 #include "support/catch.hpp"
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <qcomm/detail/codecs/tiles/formats/cast.hpp>
+#include <qcomm/detail/exec/tiles/cast.hpp>
 #include <vector>
 
 #include "support/catch.hpp"

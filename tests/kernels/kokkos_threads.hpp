@@ -64,6 +64,10 @@ struct KokkosThreads {
     });
   }
 
+  static void increment(std::uint32_t* count, std::uint32_t by) {
+    Kokkos::atomic_fetch_add(count, by);
+  }
+
   static std::uint32_t await(const std::uint32_t* word) { return detail::HostTeam::await(word); }
 };
 

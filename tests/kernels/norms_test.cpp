@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
-#include <qcomm/detail/codecs/tiles/norms.hpp>
+#include <qcomm/detail/exec/tiles/norms.hpp>
 #include <span>
 #include <vector>
 

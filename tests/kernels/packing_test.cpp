@@ -1,7 +1,7 @@
 #include <cstddef>
 #include <cstdint>
-#include <qcomm/detail/codecs/tiles/packing.hpp>
 #include <qcomm/detail/exec/host_lanes.hpp>
+#include <qcomm/detail/exec/tiles/packing.hpp>
 #include <random>
 #include <vector>
 

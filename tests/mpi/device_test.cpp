@@ -22,6 +22,21 @@
 #include "device/nccl_double/double.hpp"
 #endif
 
+namespace {
+bool may_be_broadcasting = false;
+}
+
+// MPI's profiling interface lets a program watch its calls.
+extern "C" int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
+  may_be_broadcasting = true;
+  return PMPI_Bcast(buffer, count, datatype, root, comm);
+}
+
+extern "C" int MPI_Barrier(MPI_Comm comm) {
+  may_be_broadcasting = false;
+  return PMPI_Barrier(comm);
+}
+
 namespace qcomm::test {
 namespace {
 
@@ -75,6 +90,13 @@ TEST_CASE("Ranks on the host and on a device reduce together") {
 }
 
 #ifndef QCOMM_GPU
+
+TEST_CASE("No rank enters NCCL while it may still have to pass the id on") {
+  nccl_double::peers_are_elsewhere(true);
+  const DeviceNccl nccl = detail::bootstrap_nccl<DeviceSpace>(MPI_COMM_WORLD, {});
+  CHECK_FALSE(may_be_broadcasting);
+  nccl_double::peers_are_elsewhere(false);
+}
 
 TEST_CASE("NCCL's id, or the failure to get one, reaches every rank") {
   nccl_double::peers_are_elsewhere(true);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "collectives/fixtures.hpp"
+#include "mpi/duplicates.hpp"
 #include "mpi/world.hpp"
 #include "support/catch.hpp"
 
@@ -60,6 +61,52 @@ TEST_CASE("SemiAsync and Gossip lose nothing over MPI, with messages beyond the 
     REQUIRE(total[i] == exact[i]);
     REQUIRE(std::abs(x[i] * static_cast<float>(size_of()) - exact[i]) < 0.05);
   }
+}
+
+TEST_CASE("A collective that was flushed leaves no communicator behind, even without close") {
+  const Duplicates duplicates{MPI_COMM_WORLD};
+  const auto transport = [] { return MpiTransport{MPI_COMM_WORLD, {.timeout = patience}}; };
+  std::vector<float> x;
+  const auto use_deadline = [&](const auto& through) {
+    Allreduce allreduce{Uncompressed{}, Deadline{}, through};
+    CHECK(sum_ramp(allreduce, rank_in(), 20'000) == ramp_sum(size_of(), 20'000));
+    allreduce.flush();
+  };
+  for (const bool takes_buffer : {false, true, false, true}) {
+    {
+      Allreduce allreduce{Uncompressed{}, SemiAsync{.quorum = 1}, transport()};
+      for (int call = 0; call < 3; ++call) {
+        for (allreduce.sum(x = ramp(rank_in(), 20'000)); allreduce.catch_up(x);) {
+        }
+      }
+      takes_buffer ? allreduce.flush(x, [](const Outcome& /*outcome*/) {}) : allreduce.flush();
+      while (allreduce.catch_up(x)) {
+      }
+      REQUIRE(duplicates.alive() == 1);
+    }
+    REQUIRE(duplicates.alive() == 0);
+    {
+      Allreduce gossip{Uncompressed{}, Gossip{}, transport()};
+      for (int call = 0; call <= rank_in(); ++call) gossip.mean(x);
+      takes_buffer ? static_cast<void>(gossip.flush(x)) : gossip.flush();
+    }
+    REQUIRE(duplicates.alive() == 0);
+    use_deadline(transport());
+    use_deadline(UdpTransport{MPI_COMM_WORLD, {.timeout = patience}});
+    REQUIRE(duplicates.alive() == 0);
+  }
+}
+
+TEST_CASE("A transport serves any number of ports in turn, but never two with one tag") {
+  MpiTransport transport{MPI_COMM_SELF};
+  Stats stats;
+  const auto open_and_close = [&] {
+    for (int port = 0; port < 40'000; ++port) transport.open_port(stats, false)->close();
+  };
+  CHECK(thrown_by(open_and_close).empty());
+  const auto kept = transport.open_port(stats, false);
+  CHECK_THAT(thrown_by(open_and_close), contains("still in use"));
+  kept->close();
 }
 
 TEST_CASE("UDP's settings are checked on every rank") {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "collectives/fixtures.hpp"
+#include "mpi/duplicates.hpp"
 #include "mpi/world.hpp"
 #include "support/any_allreduce.hpp"
 #include "support/catch.hpp"
@@ -37,19 +38,6 @@ MPI_Comm split_by_parity() {
   MPI_Comm half = MPI_COMM_NULL;
   MPI_Comm_split(MPI_COMM_WORLD, rank_in() % 2, -rank_in(), &half);
   return half;
-}
-
-/// MPI copies this attribute to each duplicate of a communicator, and deletes it with each.
-int count_copy(MPI_Comm /*comm*/, int /*key*/, void* alive, void* value, void* copy, int* keep) {
-  ++*static_cast<int*>(alive);
-  *static_cast<void**>(copy) = value;
-  *keep = 1;
-  return MPI_SUCCESS;
-}
-
-int count_delete(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* alive) {
-  --*static_cast<int*>(alive);
-  return MPI_SUCCESS;
 }
 
 }  // namespace
@@ -137,17 +125,12 @@ TEST_CASE("A message shorter than its receive is an error") {
 
 TEST_CASE("Thousands of transports leave no communicator behind") {
   // MPICH runs out near 2,000. On one rank, since oversubscribed ranks duplicate slowly.
-  int alive = 0;
-  int key = MPI_KEYVAL_INVALID;
-  MPI_Comm_create_keyval(count_copy, count_delete, &key, &alive);
-  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+  const Duplicates duplicates{MPI_COMM_SELF};
   for (int i = 0; i < 3000; ++i) {
     const MpiTransport transport{MPI_COMM_SELF};
-    REQUIRE(alive == 1);
+    REQUIRE(duplicates.alive() == 1);
   }
-  CHECK(alive == 0);
-  MPI_Comm_delete_attr(MPI_COMM_SELF, key);
-  MPI_Comm_free_keyval(&key);
+  CHECK(duplicates.alive() == 0);
 }
 
 TEST_CASE("A timeout names the silent rank, and MPI goes on working") {

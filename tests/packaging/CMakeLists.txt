@@ -13,9 +13,14 @@ if(TARGET qcomm::mpi)
   set(with_mpi ON)
 endif()
 set(environment "CMAKE_COMMAND=${CMAKE_COMMAND}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
-                "SETTINGS=${settings}" "WITH_MPI=${with_mpi}")
+                "SETTINGS=${settings}" "WITH_MPI=${with_mpi}" "BUILD=${PROJECT_BINARY_DIR}")
 
-foreach(route IN ITEMS find_package add_subdirectory fetch_content)
+set(routes find_package add_subdirectory fetch_content exported_fetch_content
+           exported_add_subdirectory)
+if(QCOMM_COMPILED AND QCOMM_INSTALL)
+  list(APPEND routes compiled)
+endif()
+foreach(route IN LISTS routes)
   qcomm_add_test(packaging/${route} packaging "${CMAKE_CURRENT_SOURCE_DIR}/consume" ${route})
   set_tests_properties(packaging/${route} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()

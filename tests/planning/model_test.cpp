@@ -43,6 +43,15 @@ TEST_CASE("On 1,024 ranks a small call wants a tree") {
   CHECK_THAT(thrown_by([&] { predict(many, "qsgd(8)", large); }), contains("1024 ranks"));
 }
 
+TEST_CASE("On a long link, a call takes its bytes' time and as few latencies as it can") {
+  const Hardware far{
+      .latency = 0.01, .bandwidth = 125e6, .codec_bandwidth = 1e12, .has_small_calls = true};
+  CHECK(is_near(predict(far, "block(8)", {2}).seconds, 0.01));
+  CHECK(is_near(predict(far, "block(8)", {1 << 14}).seconds, 0.02));
+  CHECK(is_near(predict(far, "hadamard+block(8)", {2}).seconds, 0.03));
+  CHECK(is_near(predict(far, "none", {1 << 21}).seconds, 0.02 + 0x1p23 / 125e6));
+}
+
 TEST_CASE("A prediction says what it lacks") {
   CHECK_THAT(thrown_by([] { predict({}, "none", large); }), contains("bandwidth is 0"));
   CHECK_THAT(thrown_by([] { predict({.latency = NAN, .bandwidth = 1}, "none", large); }),

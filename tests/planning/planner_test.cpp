@@ -97,7 +97,7 @@ TEST_CASE("The headers of a small sample do not count against the ratio of a lar
     const auto sample = gaussian<float>(ranks, 64)[static_cast<std::size_t>(transport.rank())];
     return Threads{slow_link, transport, {}}.choose(sample, LeastError{3.8}, large).stack;
   });
-  CHECK_THAT(stacks[0], contains("block(8)"));
+  CHECK_THAT(stacks[0], contains("adaptive(8.25)"));
 }
 
 TEST_CASE("The loosest bound passes, and is close to failing") {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <qcomm/qcomm.hpp>
 #include <vector>
@@ -99,6 +100,19 @@ TEST_CASE("Loss costs round trips, not the limit, and a learned limit cuts off a
   CHECK(slowest_call(0.01) < 1.25 * wire);
 }
 
+TEST_CASE("After the first call, none waits for a message that must arrive") {
+  // At this loss such a message is often delayed by 0.2 s, and packets are resent much sooner.
+  simulate(4, {.seed = GENERATE(1U, 2U, 3U), .loss = 0.2}, [](SimulatedTransport& net) {
+    Allreduce allreduce{Uncompressed{}, Deadline{.tolerated_loss = 1, .warm_up = 3}, net};
+    for (std::size_t call = 0; call < 40; ++call) {
+      std::vector<float> x(std::size_t{300} << call % 5, 1);
+      const double start = net.now();
+      allreduce.mean(x);
+      if (call > 1) CHECK(net.now() - start < 0.2);
+    }
+  });
+}
+
 TEST_CASE("Compressors keep their error, and their bits do not depend on the packets") {
   const auto inputs = gaussian<float>(3, 5001);
   const auto check = [&](const auto& compressor, double tolerance) {
@@ -160,6 +174,35 @@ TEST_CASE("Error feedback wins back what was lost, also after a repair") {
       for (std::size_t i = 0; i < x.size(); ++i) total[i] += x[i] / 5;
     }
     CHECK(largest_error(total, inputs) < 1e-5);
+  });
+}
+
+TEST_CASE("After a repair, error feedback owes exactly what the repaired result lacks") {
+  // Ranks that miss results misjudge what was lost, and at the lower tolerance also the skip.
+  const Deadline deadline{.limit = 1s, .strict = true, .tolerated_loss = GENERATE(0.12, 1.0)};
+  constexpr std::size_t count = 70'000;
+  bool loses = true;
+  std::uint64_t sent = 0;
+  const auto filter = [&](int, int, std::vector<std::byte>& packet) {
+    const bool is_result = packet[0] == std::byte(detail::PacketKind::down);
+    const bool is_part = packet[0] == std::byte(detail::PacketKind::up);
+    return !loses || (!is_result && !(is_part && Random{1}.bits(++sent) % 8 == 0));
+  };
+  simulate(2, {.filter = filter}, [&](SimulatedTransport& net) {
+    Allreduce allreduce{ErrorFeedback{NOfM{}}, deadline, net};
+    std::vector<float> total(count);
+    for (int call = 0; call < 6; ++call) {
+      std::vector<float> x(count, call < 2 ? 1.0F : 0.0F);
+      allreduce.flush();
+      loses = call < 2;
+      allreduce.sum(x);
+      CHECK(allreduce.missing().empty() == (call >= 2));
+      allreduce.flush();
+      loses = false;
+      CHECK(!allreduce.repair(x).skip);
+      for (std::size_t i = 0; i < count; ++i) total[i] += x[i];
+    }
+    CHECK(std::ranges::count(total, 4.0F) == std::ssize(total));
   });
 }
 

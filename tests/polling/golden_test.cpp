@@ -100,5 +100,19 @@ TEST_CASE("Gossip gives the bits of the release") {
   CHECK(checksum_of_gossip(compressed, Graph::random) == 0xa9c5f01030f462bfU);
 }
 
+TEST_CASE("Adaptors and TopK give the bits of the release under the reducers that poll") {
+  const Hadamard rotated{BlockQuantizer{.bits = 4}, 64, 3};
+  const ErrorFeedback sparse{TopK{.fraction = 0.2}};
+  CHECK(checksum_of_calls(ErrorFeedback{rotated}, Deadline{.limit = 1s}) == 0xcaf0508552854150U);
+  CHECK(checksum_of_calls(rotated, Deadline{.limit = 1s, .strict = true}, 20) ==
+        0xe72731ba7a0beee9U);
+  CHECK(checksum_of_calls(rotated, SemiAsync{.quorum = ranks - 1, .staleness = 2}, 5) ==
+        0x95e013237c108950U);
+  CHECK(checksum_of_calls(sparse, SemiAsync{.quorum = ranks - 1, .staleness = 2}, 5) ==
+        0x5cd4dfcdcf80db28U);
+  CHECK(checksum_of_gossip(rotated, Graph::ring) == 0xf51993be69f993f8U);
+  CHECK(checksum_of_gossip(sparse, Graph::exponential) == 0xb6bad52036f8c53aU);
+}
+
 }  // namespace
 }  // namespace qcomm::test

@@ -25,7 +25,7 @@ TEST_CASE("Every graph reaches every rank") {
       CHECK(std::ssize(reached) == ranks);
     }
   }
-  CHECK(detail::neighbours({Graph::exponential}, 6, 8) == std::vector{7, 0, 2});
+  CHECK(std::ranges::equal(detail::neighbours({Graph::exponential}, 6, 8), std::vector{7, 0, 2}));
   CHECK(detail::neighbours({Graph::random, 1}, 0, 50) !=
         detail::neighbours({Graph::random, 2}, 0, 50));
 }

@@ -41,7 +41,7 @@ const std::vector<Checksums>& golden() {
   return table;
 }
 
-enum class Range { ordinary, subnormal, huge, mixed };
+enum class Range { ordinary, subnormal, huge, mixed, hills };
 
 /// Made of bits alone, so that no arithmetic of this file can differ between builds.
 template <class T>
@@ -50,6 +50,10 @@ std::vector<T> make_values(std::size_t count, Range range, int rank) {
   const Random random = Random{7}.fork(rank);
   std::vector<T> values(count);
   for (std::size_t i = 0; i < count; ++i) {
+    if (range == Range::hills) {  // Smooth enough to be interpolated.
+      values[i] = static_cast<T>(i % 300 * (300 - i % 300) + random.bits(i) % 64);
+      continue;
+    }
     const auto kind = range == Range::mixed ? static_cast<Range>(i / 128 % 3) : range;
     const int drop = static_cast<int>(random.bits(3 * i) % 6);
     const int top = kind == Range::huge ? 2 * F::bias : F::bias + 3;
@@ -137,6 +141,34 @@ Checksums checksums_of(const C& compressor) {
   return sums;
 }
 
+/// From the second trip on, the encoder searches the values for the grid of an earlier one.
+template <class T, class Space>
+Checksums checksums_of_trips(const ErrorBounded& compressor, std::size_t count = 9001,
+                             Range range = Range::ordinary) {
+  Checksums sums;
+  const Space space{};
+  std::vector<T> values = make_values<T>(count, range, 0);
+  const auto there_and_back = [&](auto&& buffer) {
+    std::vector<std::byte> stream = compress(
+        compressor, buffer, range == Range::hills ? Shape{count / 900, 3, 300} : Shape{}, space);
+    decompress(compressor, stream, buffer, space);
+    return stream;
+  };
+  for (int trip = 0; trip < 3; ++trip) {
+    std::vector<std::byte> stream;
+    if constexpr (std::is_same_v<Space, Host>) {
+      stream = there_and_back(values);
+    } else {
+      const test::Mirror<T> mirror{space, values};
+      stream = there_and_back(mirror.view());
+      mirror.fetch();
+    }
+    absorb(sums.bytes, detail::open_envelope(stream).message);
+    absorb(sums.results, std::as_bytes(std::span{values}));
+  }
+  return sums;
+}
+
 struct Row {
   std::string name;
   Checksums sums;
@@ -172,6 +204,28 @@ std::vector<Row> measure() {
   add(ErrorFeedback{Hadamard{BlockQuantizer{.bits = 4}, 512}});
   add(ErrorFeedback{TopK{.fraction = 0.1}});
   add(ErrorFeedback{LowRank{.rank = 5}});
+  for (const ErrorBounded& each : {ErrorBounded{.relative = 0.001}, ErrorBounded{.relative = 1e-6},
+                                   ErrorBounded{.psnr = 50}}) {
+    rows.push_back({each.describe() + " float trips", checksums_of_trips<float, Space>(each)});
+    rows.push_back({each.describe() + " double trips", checksums_of_trips<double, Space>(each)});
+  }
+  // A whole tile, whose coded widths have four states.
+  const ErrorBounded compact{.absolute = 0.5, .effort = Effort::compact};
+  rows.push_back({compact.describe() + " float tile",
+                  checksums_of_trips<float, Space>(compact, 32768, Range::mixed)});
+  add(Fp32{});
+  add(Lossless{});
+  add(AdaptiveQuantizer{.bits = 4.25, .seed = 11});
+  add(AdaptiveQuantizer{.bits = 1.75, .group = 1024});
+  add(AdaptiveQuantizer{.bits = 14.9, .group = 4096});
+  add(NOfM{.n = 3, .m = 7});
+  add(Quantized{NOfM{}, BlockQuantizer{}});
+  add(ErrorBounded{.absolute = 0.01, .effort = Effort::smallest});
+  const ErrorBounded smallest{.relative = 0.004, .effort = Effort::smallest};
+  rows.push_back({smallest.describe() + " float hills",
+                  checksums_of_trips<float, Space>(smallest, 9000, Range::hills)});
+  rows.push_back({smallest.describe() + " double hills",
+                  checksums_of_trips<double, Space>(smallest, 9000, Range::hills)});
   return rows;
 }
 

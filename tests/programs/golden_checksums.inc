@@ -68,3 +68,28 @@
 {0x0000000000000000U, 0x914c8f1e9ec46305U},  // ErrorFeedback(TopK(fraction=0.1)) double
 {0x0000000000000000U, 0x80d2200d172f8ae7U},  // ErrorFeedback(LowRank(rank=5, seed=0)) float
 {0x0000000000000000U, 0x323cd7b70e2d0cd0U},  // ErrorFeedback(LowRank(rank=5, seed=0)) double
+{0x878d6b3eaefe6fd2U, 0x967b64b053b3e2fbU},  // ErrorBounded(relative=0.001) float trips
+{0x280c833788039202U, 0xd5015fee11d906bcU},  // ErrorBounded(relative=0.001) double trips
+{0xd9a808ef66f08489U, 0xf51bbe9d83142479U},  // ErrorBounded(relative=1e-06) float trips
+{0x2d1ceae5ddd857cdU, 0x9f0da93070456921U},  // ErrorBounded(relative=1e-06) double trips
+{0x485f114cd30ba041U, 0x017d7c60b7f92ecaU},  // ErrorBounded(psnr=50) float trips
+{0x604e14f6892fefd1U, 0x75fcd709df573ac6U},  // ErrorBounded(psnr=50) double trips
+{0x5a6387e255bbd8e7U, 0xba6bff46cc34cef4U},  // ErrorBounded(absolute=0.5, effort=compact) float tile
+{0x6ccfc80933abcab0U, 0x0783639af1a37b91U},  // Fp32 float
+{0x8c2fbe82a8517847U, 0x8a2953267e9564bbU},  // Fp32 double
+{0xe5010d8c90c9d989U, 0xcaed93b6c8b16e6fU},  // Lossless float
+{0xe1702801b3e5886aU, 0xf42e3fbe2be9b842U},  // Lossless double
+{0xd147363e37238529U, 0x9ccbc762d698bec7U},  // AdaptiveQuantizer(bits=4.25, seed=11, group=65536) float
+{0x301965554be8bdefU, 0x0599b06b182ceaf0U},  // AdaptiveQuantizer(bits=4.25, seed=11, group=65536) double
+{0x0773efa7b1f1b140U, 0x8141b4917194b365U},  // AdaptiveQuantizer(bits=1.75, seed=0, group=1024) float
+{0x7070ebacee7e676eU, 0x80d09c89460eca2cU},  // AdaptiveQuantizer(bits=1.75, seed=0, group=1024) double
+{0x1ee0c0287ca56980U, 0xa4f31f2985a659c7U},  // AdaptiveQuantizer(bits=14.9, seed=0, group=4096) float
+{0x7e089d2fd15ffad2U, 0x730b9e7e589f52b0U},  // AdaptiveQuantizer(bits=14.9, seed=0, group=4096) double
+{0x75fdcbef30905d9fU, 0x59be8241c507c854U},  // NOfM(n=3, m=7) float
+{0xd9ca4226355201e9U, 0xee845f71225411adU},  // NOfM(n=3, m=7) double
+{0x0000000000000000U, 0xa8e6a2442cd6e6d3U},  // Quantized(NOfM(n=2, m=4), BlockQuantizer(bits=8, rounding=subtractive, seed=0)) float
+{0x0000000000000000U, 0x2c865b78a7914c88U},  // Quantized(NOfM(n=2, m=4), BlockQuantizer(bits=8, rounding=subtractive, seed=0)) double
+{0x20509e5b9c7626f9U, 0x38944a5fe23563a8U},  // ErrorBounded(absolute=0.01, effort=smallest) float
+{0x422ca23062e4706fU, 0x443dc2cc8707c5dcU},  // ErrorBounded(absolute=0.01, effort=smallest) double
+{0x9175f3ed7c36c3b5U, 0x5201d94cfb97116aU},  // ErrorBounded(relative=0.004, effort=smallest) float hills
+{0x9175f3ed7c36c3b5U, 0x8a987ea88ab43a63U},  // ErrorBounded(relative=0.004, effort=smallest) double hills

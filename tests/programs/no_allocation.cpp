@@ -5,10 +5,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <functional>
 #include <limits>
-#include <new>
 #include <numeric>
 #include <qcomm/qcomm.hpp>
 #include <qcomm/testing/ranks.hpp>
@@ -17,6 +15,7 @@
 #include <string>
 #include <vector>
 
+#include "programs/heap_hook.hpp"
 #include "programs/verdict.hpp"
 #include "support/any_reducer.hpp"
 #include "support/kernels/shared.hpp"
@@ -122,7 +121,7 @@ void check_training(std::size_t (*allocations)()) {
       const std::span values{memory.data(), count};
       sparse.mean(values, {.slot = count});
       low.mean(std::array{values.first(count / 2), values.subspan(count / 2)}, {.slot = count});
-      low.start_mean(values, {.slot = count}).wait();
+      low.start_mean(values, {.slot = count + 1}).wait();
     };
     const auto steps = [&] {
       const std::size_t before = allocations();
@@ -151,6 +150,18 @@ void check_polling(const Reducer& reducer) {
   });
 }
 
+void check_store(std::size_t (*allocations)()) {
+  qcomm::ActivationStore store{qcomm::BlockQuantizer{.bits = 4}};
+  std::vector<float> memory(longest);
+  for (std::size_t i = 0; i < longest; i += 2) memory[i] = qcomm::Random{1}.uniform(i);
+  check_warm("a store of activations", allocations, [&](std::size_t count) {
+    const std::span values{memory.data(), count};
+    qcomm::StoredTensor first = store.put(values);
+    qcomm::StoredTensor second = store.put(values.first(count / 2));
+    store.take(first, values);
+  });
+}
+
 void check_stacks(std::size_t (*allocations)()) {
   for (const auto& reducer :
        {AnyReducer{qcomm::ScatterReduce{}}, AnyReducer{qcomm::Ring{}}, AnyReducer{qcomm::Tree{}}}) {
@@ -159,23 +170,18 @@ void check_stacks(std::size_t (*allocations)()) {
     check(qcomm::ErrorBounded{.absolute = 1e-3, .effort = qcomm::Effort::compact}, reducer,
           allocations);
     check(qcomm::FrequencyAware{}, reducer, allocations);
+    check(qcomm::AdaptiveQuantizer{}, reducer, allocations);
+    check(qcomm::NOfM{}, reducer, allocations);
   }
   check_other_collectives(allocations);
   check_rows(allocations);
   check_training(allocations);
+  check_store(allocations);
 }
 
 }  // namespace
 
-// Not inlined, or g++ takes the calls of free for mismatches with new.
-__attribute__((noinline)) void* operator new(std::size_t bytes) {
-  ++heap_allocations;
-  if (void* memory = std::malloc(std::max<std::size_t>(bytes, 1))) return memory;
-  throw std::bad_alloc{};
-}
-
-__attribute__((noinline)) void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t /*bytes*/) noexcept { operator delete(memory); }
+void qcomm::test::before_heap_allocation() { ++heap_allocations; }
 
 int main(int argc, char** argv) {
   const Kokkos::ScopeGuard kokkos(argc, argv);

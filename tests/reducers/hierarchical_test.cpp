@@ -71,7 +71,7 @@ TEST_CASE("Hosts of any sizes, in any order, get the right sum and mean") {
 }
 
 TEST_CASE("Each level has its compressor, and only a group's sum leaves its host") {
-  constexpr std::size_t count = 8192;
+  constexpr std::size_t count = 16384;
   const std::vector<int> hosts{0, 0, 1, 1};
   const auto all =
       run_on(hosts, GlobalQsgd{.bits = 8}, Hierarchical{.within = Uncompressed{}}, count);

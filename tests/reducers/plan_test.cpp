@@ -1,9 +1,11 @@
 // Reducers as pure schedules: no thread, no transport and no value.
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/protocols/plan.hpp>
+#include <qcomm/reducers/hierarchical.hpp>
 #include <qcomm/reducers/ring.hpp>
 #include <qcomm/reducers/scatter_reduce.hpp>
 #include <qcomm/reducers/tree.hpp>
@@ -70,9 +72,9 @@ Operand evaluate(const std::vector<Plan>& plans, std::size_t shard, int rank) {
     const Route& theirs = plans.at(static_cast<std::size_t>(sources[s].rank)).routes[shard];
     const bool ends_agree = theirs.parent == rank && theirs.owner == route.owner &&
                             theirs.contributors == sources[s].contributors &&
-                            theirs.up == plan.source_stages[route.first_source + s];
+                            theirs.up == plan.source_steps[route.first_source + s];
     const bool in_time = route.first_arrival <= theirs.up && theirs.up < route.up &&
-                         theirs.down == route.down + 1 && theirs.down < plan.stages;
+                         theirs.down == route.down + 1 && theirs.down < plan.steps;
     if (!ends_agree || !in_time)
       FAIL("shard " << shard << ", " << sources[s].rank << " to " << rank);
     operands.push_back(evaluate(plans, shard, sources[s].rank));
@@ -106,7 +108,7 @@ int check_schedule(const AnyReducer& reducer, int ranks) {
   }
   for (const Plan& plan : plans) {
     REQUIRE(plan.depth == depth);
-    REQUIRE(plan.stages == plans[0].stages);
+    REQUIRE(plan.steps == plans[0].steps);
   }
   return depth;
 }
@@ -133,7 +135,56 @@ void check_peers_and_load(int rank, int ranks) {
   }
 }
 
+/// All that a plan says, as numbers.
+std::vector<std::size_t> numbers_of(const Plan& plan) {
+  std::vector<std::size_t> all{plan.steps, static_cast<std::size_t>(plan.depth)};
+  const auto add = [&all](auto... numbers) {
+    (all.push_back(static_cast<std::size_t>(numbers)), ...);
+  };
+  for (const Route& r : plan.routes) {
+    add(r.parent, r.owner, r.contributors, r.source_count, r.first_arrival, r.up, r.down, r.merges,
+        r.inputs);
+  }
+  for (const Source& source : plan.sources) add(source.rank, source.contributors, source.into);
+  for (const std::size_t step : plan.source_steps) add(step);
+  return all;
+}
+
+/// `AnyReducer` hides the symmetry, so that every tree is built.
+template <class R>
+void check_symmetry(const R& schedule, int ranks) {
+  static_assert(detail::Symmetry<R>::is_known && !detail::Symmetry<AnyReducer>::is_known);
+  CAPTURE(schedule.describe(), ranks);
+  for (const detail::Flow flow : {detail::Flow::up_and_down, detail::Flow::down}) {
+    for (int rank = 0; rank < ranks; ++rank) {
+      REQUIRE(numbers_of({schedule, rank, ranks, ranks, flow}) ==
+              numbers_of({AnyReducer{schedule}, rank, ranks, ranks, flow}));
+    }
+  }
+}
+
 }  // namespace
+
+TEST_CASE("A plan that follows from a few trees is the one that all trees give") {
+  const std::array hosts{7, 3, 7, 9, 3, 7, 1, 9, 7, 4, 4, 3, 8, 8, 7, 2, 4, 1, 5, 7};
+  for (int ranks = 1; ranks <= std::ssize(hosts); ++ranks) {
+    check_symmetry(ScatterReduce{}, ranks);
+    check_symmetry(Ring{}, ranks);
+    check_symmetry(Tree{}, ranks);
+    check_symmetry(Hierarchical<>{.group_size = 3}.place(ranks, {}), ranks);
+    const auto own_hosts = std::span{hosts}.first(static_cast<std::size_t>(ranks));
+    check_symmetry(Hierarchical<>{}.place(ranks, own_hosts), ranks);
+  }
+}
+
+TEST_CASE("A plan for 65,536 ranks needs only a few trees") {
+  constexpr int ranks = 1 << 16;  // All of them would have four billion nodes.
+  CHECK(count_sends({ScatterReduce{}, 5, ranks, ranks}) == 2 * (ranks - 1));
+  CHECK(Plan{Ring{}, 5, ranks, ranks}.depth == ranks - 1);
+  CHECK(count_peers({Tree{}, 5, ranks, ranks}) == 16);
+  const auto grouped = Hierarchical<>{.group_size = 256}.place(ranks, {});
+  CHECK(count_peers({grouped, 5, ranks, ranks}) == 2 * 255);
+}
 
 TEST_CASE("Each shard adds each rank once, at the least depth that its tree allows") {
   const int ranks = GENERATE(range(1, 34));

@@ -24,7 +24,7 @@ struct Trip {
   std::vector<T> restored;
 };
 
-/// Checks every promise, at both efforts, and returns what the compact one gave.
+/// Checks every promise, at each effort, and returns what the compact one gave.
 template <class T>
 Trip<T> check_trip(ErrorBounded settings, const std::vector<T>& values, const Shape& shape = {}) {
   using S = AnyStream<T>;
@@ -33,6 +33,11 @@ Trip<T> check_trip(ErrorBounded settings, const std::vector<T>& values, const Sh
   const Bytes fast = S::compress(settings, values, shape);
   const std::size_t most = S::max_bytes(settings, values.size());
   CHECK(fast.size() <= most);
+  settings.effort = Effort::smallest;
+  const Bytes smallest = S::compress(settings, values, shape);
+  CHECK(smallest.size() <= S::max_bytes(settings, values.size()));
+  CHECK(Verdict{settings, values}.fault(S::decompress(settings, smallest),
+                                        inspect(smallest).bound) == std::string{});
   settings.effort = Effort::compact;
   Trip<T> trip{S::compress(settings, values, shape), {}};
   trip.restored = S::decompress(settings, trip.stream);
@@ -185,6 +190,52 @@ TEMPLATE_TEST_CASE("a shape and the compact effort each make a smooth field smal
   CHECK(S::compress(compact, values, shape).size() < shaped * 9 / 10);
 }
 
+/// `f(x, y, z)` on a cube, with x the fastest.
+template <class F>
+std::vector<float> cube_of(int side, const F& f) {
+  std::vector<float> values;
+  for (int i = 0; i < side * side * side; ++i) {
+    const int row = i / side;
+    const int plane = row / side;
+    values.push_back(static_cast<float>(f(i % side, row % side, plane)));
+  }
+  return values;
+}
+
+TEST_CASE(
+    "interpolation makes a well-resolved field many times smaller, and a rough one no larger") {
+  using S = AnyStream<float>;
+  const ErrorBounded compact{.relative = 1e-3, .effort = Effort::compact};
+  const ErrorBounded smallest{.relative = 1e-3, .effort = Effort::smallest};
+  const Shape shape{48, 48, 48};
+  const auto smooth = cube_of(48, [](double x, double y, double z) {
+    return std::sin(x / 19 + y / 40) * std::cos(z / 23 - x * y / 9000);
+  });
+  CHECK(10 * S::compress(smallest, smooth, shape).size() <
+        S::compress(compact, smooth, shape).size());
+  const auto rough = make_field<float>(Field::noisy, shape);
+  CHECK(S::compress(smallest, rough, shape).size() < S::compress(compact, rough, shape).size());
+}
+
+TEST_CASE("the constant regions of a quiet field cost next to nothing") {
+  const auto values = cube_of(128, [](double x, double y, double z) {
+    return 1 + std::exp(-((x - 64) * (x - 64) + (y - 64) * (y - 64) + (z - 64) * (z - 64)) / 18);
+  });
+  CHECK(check_trip({.absolute = 0.01}, values, {128, 128, 128}).stream.size() <= 2302);
+}
+
+TEST_CASE("no shape has more tiles than the largest size allows for") {
+  const Random random{3};
+  for (std::uint64_t i = 0; i < 30'000; i += 3) {
+    const auto extent = [&](std::uint64_t d) {
+      return 1 + (random.bits(i + d) >> 44 >> random.bits(~i - d) % 21);
+    };
+    const detail::Cubes::Extents extents{extent(0), extent(1), extent(2)};
+    REQUIRE(detail::Cubes{extents, extents}.count() <=
+            detail::Boxes::most_for(extents[0] * extents[1] * extents[2]));
+  }
+}
+
 TEMPLATE_TEST_CASE("incompressible values grow by under 1% and the header", "", float, double) {
   constexpr std::size_t header = 128;
   for (const Shape& shape : {Shape{1}, Shape{4097}, Shape{65, 515}, Shape{9, 17, 257}}) {
@@ -199,12 +250,12 @@ TEMPLATE_TEST_CASE("incompressible values grow by under 1% and the header", "", 
 }
 
 TEMPLATE_TEST_CASE("every instruction set and the device give the same bytes", "", float, double) {
-  for (int seed = 0; seed < 4 * field_count * 2; ++seed) {
+  for (int seed = 0; seed < 4 * field_count * 3; ++seed) {
     CAPTURE(seed);
     const Random random = Random{~sizeof(TestType)}.fork(seed);
     const Shape shape = random_shape(random.fork(0));
     ErrorBounded settings = random_settings(seed % 4, random.fork(1));
-    settings.effort = seed < 4 * field_count ? Effort::fast : Effort::compact;
+    settings.effort = static_cast<Effort>(seed / (4 * field_count));
     const auto field = static_cast<Field>(seed / 4 % field_count);
     check_same_everywhere(settings, make_field<TestType>(field, shape, random.bits(0)), shape);
   }
@@ -213,6 +264,13 @@ TEMPLATE_TEST_CASE("every instruction set and the device give the same bytes", "
     check_same_everywhere(ErrorBounded{.relative = 1e-4, .effort = effort, .fill = land},
                           make_field<TestType>(Field::masked, shape), shape);
     effort = effort == Effort::fast ? Effort::compact : Effort::fast;
+  }
+  for (const Shape& shape : {Shape{40'003}, {131, 373}, {35, 37, 41}}) {
+    for (const Field field : {Field::smooth, Field::masked}) {
+      check_same_everywhere(
+          ErrorBounded{.relative = 1e-2, .effort = Effort::smallest, .fill = land},
+          make_field<TestType>(field, shape), shape);
+    }
   }
   for (const AnyCompressor& compressor : fixed_rate_compressors()) {
     check_same_everywhere(compressor, make_field<TestType>(Field::noisy, Shape{1001}), {});

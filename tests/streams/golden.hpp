@@ -30,6 +30,7 @@ struct Recipe {
 inline std::vector<Recipe> golden_recipes() {
   using B = ErrorBounded;
   constexpr Effort compact = Effort::compact;
+  constexpr Effort smallest = Effort::smallest;
   std::vector<Recipe> recipes{
       {"absolute_1d", B{.absolute = 0.01}, Field::smooth, Shape{301}},
       {"absolute_wide", B{.absolute = 1e-5}, Field::noisy, Shape{70}},
@@ -51,6 +52,21 @@ inline std::vector<Recipe> golden_recipes() {
       {"tiles_2d", B{.absolute = 9, .effort = compact}, Field::smooth, {65, 515}},
       {"tiles_of_planes", B{.pointwise = 1e-3, .effort = compact}, Field::terraces, {131, 16, 16}},
       {"tiles_3d", B{.absolute = 2, .effort = compact}, Field::terraces, {9, 33, 257}},
+      {"v3_four_states", B{.absolute = 1.5, .effort = compact}, Field::noisy, {130, 151}},
+      {"v4_interpolated_1d", B{.absolute = 0.3, .effort = smallest}, Field::smooth, Shape{701}},
+      {"v4_interpolated_2d", B{.psnr = 40, .effort = smallest}, Field::smooth, {190, 210}},
+      {"v4_interpolated_3d", B{.relative = 0.02, .effort = smallest}, Field::smooth, {35, 37, 41}},
+      {"v4_interpolated_fill",
+       B{.absolute = 0.5, .effort = smallest, .fill = land},
+       Field::masked,
+       {45, 41}},
+      {"v4_contexts_wide", B{.absolute = 1e-4, .effort = smallest}, Field::noisy, {5, 7, 9}},
+      {"v4_contexts_specials", B{.pointwise = 0.01, .effort = smallest}, Field::spiky, {11, 17}},
+      {"v4_quiet", B{.absolute = 2, .effort = compact}, Field::terraces, Shape{33000}},
+      {"v4_four_extents", B{.absolute = 0.1}, Field::smooth, {2, 3, 5, 7}},
+      {"v4_five_extents", Lossless{}, Field::smooth, {2, 2, 3, 4, 5}},
+      {"lossless_signs", Lossless{}, Field::spiky, {11, 17}},
+      {"lossless_tiles", Lossless{}, Field::terraces, {131, 16, 16}},
       {"rows", FrequencyAware{}, Field::spiky, {19, 12}},
       {"rows_without_shape", FrequencyAware{.effort = compact}, Field::noisy, Shape{700}},
       {"rows_that_repeat",

@@ -1,5 +1,6 @@
 // Inputs so long that a GPU's teams each take several tiles, and wait for each other's sizes.
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -41,10 +42,28 @@ TEMPLATE_TEST_CASE("a field of more tiles than teams gets the host's stream", ""
   }
 }
 
+TEMPLATE_TEST_CASE("long lists of exceptions and of widths get the host's stream", "", float,
+                   double) {
+  const Shape shape{40, 900};
+  for (const Field field : {Field::spiky, Field::masked, Field::terraces, Field::random_bits}) {
+    auto values = make_field<TestType>(field, shape);
+    std::fill_n(values.begin() + 5000, 9000, static_cast<TestType>(land));
+    check_device_against_host(
+        ErrorBounded{.absolute = 0.01, .effort = Effort::compact, .fill = land}, values, shape);
+  }
+}
+
+TEST_CASE("rows of several blocks and rounds, and a short last one, get the host's stream") {
+  const Shape shape{(std::size_t{2} << 20) + 3 * 64 + 5};
+  check_device_against_host(FrequencyAware{},
+                            repeated<float>(Field::noisy, Shape{64 * 900}, count_of(shape)), shape);
+}
+
 TEST_CASE("sparse values of several rounds, and ties among them, get the host's stream") {
-  const Shape shape{131 * detail::sparse_run + 5};
+  const Shape shape{detail::Backend<DeviceSpace>::values_in_round + 19 * detail::sparse_run + 5};
   const auto values = repeated<float>(Field::noisy, Shape{10'007}, count_of(shape));
   check_device_against_host(TopK{.fraction = 0.01}, values, shape);
+  check_device_against_host(Quantized{TopK{.fraction = 0.01}, BlockQuantizer{}}, values, shape);
 }
 
 TEMPLATE_TEST_CASE("a rotation of any block gives the host's stream", "", float, double) {

@@ -1,6 +1,7 @@
 #include <Kokkos_Core.hpp>
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -29,9 +30,11 @@ constexpr float untouched = 12345;
 
 std::vector<AnyCompressor> close_compressors() {
   std::vector<AnyCompressor> all = fixed_rate_compressors();
+  all.emplace_back(Lossless{});
   all.emplace_back(bounded);
   all.emplace_back(FrequencyAware{.cold = 0.002});
   all.emplace_back(ErrorBounded{.psnr = 60, .effort = Effort::compact});
+  all.emplace_back(ErrorBounded{.absolute = 0.01, .effort = Effort::smallest});
   return all;
 }
 
@@ -83,7 +86,10 @@ double tolerance(const AnyCompressor& compressor) {
   if (const auto* qsgd = std::get_if<GlobalQsgd>(&compressor)) {
     return qsgd->dithering == Dithering::linear ? 0.5 : 60;
   }
-  return std::holds_alternative<Uncompressed>(compressor) ? 0 : 0.25;
+  return std::holds_alternative<Uncompressed>(compressor) ||
+                 std::holds_alternative<Lossless>(compressor)
+             ? 0
+             : 0.25;
 }
 
 TEMPLATE_TEST_CASE("every compressor makes a stream that describes itself", "", float, double) {
@@ -94,7 +100,7 @@ TEMPLATE_TEST_CASE("every compressor makes a stream that describes itself", "", 
       const auto values = make_field<TestType>(Field::noisy, shape);
       const Bytes stream = S::compress(compressor, values, shape);
       const StreamInfo info = inspect(stream);
-      CHECK(info.version == 1);
+      CHECK(info.version == (info.compressor.ends_with("effort=smallest)") ? 4 : 1));
       CHECK(info.compressor == description_of(compressor));
       CHECK(info.type == (sizeof(TestType) == 4 ? ElementType::float32 : ElementType::float64));
       CHECK(info.count == values.size());
@@ -175,19 +181,36 @@ TEST_CASE("a View brings its shape, and comes back only into one like it") {
   };
   CHECK(restores(right, Right{"output", 4, 5, 6}));
   CHECK(restores(left, Left{"output", 6, 5, 4}));
+  CHECK(restores(left, Left{"output", 30, 1, 4}));
   CHECK(restores(left, Right{"output", 1, 120, 1}));
-  CHECK_THROWS_WITH(restores(right, Left{"output", 4, 5, 6}), contains("another layout"));
-  CHECK_THROWS_WITH(restores(left, Right{"output", 4, 5, 6}), contains("another layout"));
+  CHECK_THROWS_WITH(restores(right, Left{"output", 6, 5, 4}), contains("6 x 5 x 4"));
+  CHECK_THROWS_WITH(restores(left, Right{"output", 4, 5, 6}), contains("holds 6 x 5 x 4"));
   CHECK_THROWS_WITH(restores(right, Right{"output", 6, 5, 4}), contains("6 x 5 x 4"));
 
-  // Equal extents leave only the layout to tell that the values would be transposed.
-  const Bytes square = Floats::compress(bounded, std::span{values}.first(64), Shape{8, 8});
-  CHECK_THROWS_WITH(restores(square, Left{"output", 8, 1, 8}), contains("another layout"));
   CHECK(restores(right, Right{"output", 4, 1, 30}));
 
-  const Floats::View gaps{values.data(), Kokkos::LayoutStride{2, 1, 5, 6, 4, 30}};
-  CHECK_THROWS_WITH(Floats::compress_view(bounded, gaps), contains("not contiguous"));
-  CHECK_THROWS_WITH(restores(right, gaps), contains("not contiguous"));
+  const Floats::View overlapping{values.data(), Kokkos::LayoutStride{2, 1, 5, 1, 4, 30}};
+  CHECK_THROWS_WITH(Floats::compress_view(bounded, overlapping), contains("may overlap"));
+  CHECK_THROWS_WITH(restores(right, overlapping), contains("may overlap"));
+}
+
+TEST_CASE("a View with gaps has the stream of its values, and the gaps are left alone") {
+  const ErrorBounded fine{.absolute = 0.01};
+  std::vector<float> memory = make_field<float>(Field::smooth, Shape{120});
+  const Floats::View gaps{memory.data(), Kokkos::LayoutStride{2, 1, 5, 6, 4, 30}};
+  const auto each = [&](const auto& visit) {
+    for (std::size_t i = 0; i < 40; ++i) visit(gaps(i / 20, i / 4 % 5, i % 4), i);
+  };
+  std::vector<float> packed(40);
+  each([&](float& value, std::size_t i) { packed[i] = value; });
+  const Bytes stream = Floats::compress_view(fine, gaps);
+  CHECK(stream == Floats::compress(fine, packed, {2, 5, 4}));
+
+  std::ranges::fill(memory, -7.F);
+  Floats::decompress_view(fine, stream, gaps);
+  each([&](float& value, std::size_t i) { packed[i] = std::exchange(value, -7.F); });
+  CHECK(packed == Floats::decompress(fine, stream));
+  CHECK(std::ranges::count(memory, -7.F) == 120);
 }
 
 TEST_CASE("a stream may lie in a View, or in a vector of any kind of byte") {
@@ -212,7 +235,7 @@ TEST_CASE("what comes back does not depend on whether a tile was worth coding") 
 
 TEST_CASE("a shape that contradicts its View is refused") {
   const Kokkos::View<float**, Kokkos::LayoutLeft, Kokkos::HostSpace> view{"values", 10, 20};
-  CHECK_THROWS_WITH(compress(Uncompressed{}, view, Shape{10, 20}), contains("as 20 x 10"));
+  CHECK_THROWS_WITH(compress(Uncompressed{}, view, Shape{5, 40}), contains("the View has 10 x 20"));
   Bytes bytes(max_compressed_bytes<float>(Uncompressed{}, view.size()));
   bytes.resize(compress_into(Uncompressed{}, view, bytes, Kokkos::DefaultHostExecutionSpace{}));
   CHECK(inspect(bytes).shape == Shape{20, 10});
@@ -228,8 +251,8 @@ TEST_CASE("unusable settings and shapes are refused by name") {
   }
   CHECK_THAT(compress_refusal(ErrorBounded{}), contains("0 bounds"));
   CHECK_THAT(compress_refusal(ErrorBounded{.absolute = 1, .psnr = 1}), contains("2 bounds"));
-  CHECK_THAT(compress_refusal(ErrorBounded{.absolute = 1, .effort = static_cast<Effort>(2)}),
-             contains("effort is 2"));
+  CHECK_THAT(compress_refusal(ErrorBounded{.absolute = 1, .effort = static_cast<Effort>(3)}),
+             contains("effort is 3"));
   CHECK_THAT(compress_refusal(BlockQuantizer{.bits = 3}), contains("bits is 3"));
   CHECK_THROWS_AS(Floats::max_bytes(ErrorBounded{}, 6), InvalidArgument);
   CHECK_THAT(compress_refusal(bounded, {2, 4}), contains("2 x 4") && contains("6 values"));
@@ -283,10 +306,10 @@ TEST_CASE("every truncation and every flipped bit is refused before anything is 
 
 TEST_CASE("an unknown version is named") {
   Bytes stream = Floats::compress(bounded, std::vector<float>(5));
-  stream[4] = std::byte{2};
+  stream[4] = std::byte{5};
   detail::write_checksum(stream);
-  CHECK_THAT(decompress_refusal<DamagedStream>(bounded, stream, 5), contains("has version 2"));
-  CHECK_THROWS_WITH(inspect(stream), contains("has version 2"));
+  CHECK_THAT(decompress_refusal<DamagedStream>(bounded, stream, 5), contains("has version 5"));
+  CHECK_THROWS_WITH(inspect(stream), contains("has version 5"));
   CHECK_THROWS_WITH(inspect(Bytes(100)), contains("not a qcomm stream"));
 }
 
@@ -332,7 +355,7 @@ void check_golden(const std::filesystem::path& path, const Bytes& stream) {
   }
 }
 
-TEST_CASE("stored streams of version 1 decode to the same bits") {
+TEST_CASE("stored streams decode to the same bits") {
   if (std::getenv("QCOMM_ADD_GOLDEN") != nullptr) {
     add_missing_golden_files<float>();
     add_missing_golden_files<double>();
@@ -345,8 +368,16 @@ TEST_CASE("stored streams of version 1 decode to the same bits") {
   for (const auto& file : std::filesystem::directory_iterator{golden_folder()}) {
     INFO(file.path().string());
     const Bytes stream = read_file(file.path());
-    CHECK(inspect(stream).version == 1);
-    if (inspect(stream).type == ElementType::float32) {
+    const std::string name = file.path().filename().string();
+    CHECK(inspect(stream).version == (name.starts_with("v4_")   ? 4
+                                      : name.starts_with("v3_") ? 3
+                                                                : 1));
+    if (name.starts_with("v4_typed_")) continue;  // See field_kinds_test.cpp.
+    if (inspect(stream).type == ElementType::complex_float64) {
+      std::vector<std::complex<double>> values(inspect(stream).count);
+      decompress(ErrorBounded{.absolute = 1}, stream, values);
+      CHECK(file.path().stem().extension() == "." + digest_of(values));
+    } else if (inspect(stream).type == ElementType::float32) {
       check_golden<float>(file.path(), stream);
     } else {
       check_golden<double>(file.path(), stream);

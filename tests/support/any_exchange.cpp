@@ -7,15 +7,46 @@
 namespace qcomm::test {
 namespace {
 
+/// A flat buffer that stands for a `LayoutLeft` View, which the simulated device does not have.
+template <class Flat>
+struct Matrix {
+  Flat flat;
+  std::size_t columns;  ///< With 1, it is just the flat buffer.
+};
+
+}  // namespace
+
+}  // namespace qcomm::test
+
+namespace qcomm::detail {
+
+template <class Flat>
+struct BufferTraits<const test::Matrix<Flat>> : BufferTraits<const Flat> {
+  static auto open(const test::Matrix<Flat>& matrix) {
+    auto buffer = BufferTraits<const Flat>::open(matrix.flat);
+    const std::size_t rows = buffer.values.size() / matrix.columns;
+    if (rows > 1 && matrix.columns > 1)
+      buffer.arrangement = {true, {1, rows}, {rows, matrix.columns}};
+    return buffer;
+  }
+};
+
+}  // namespace qcomm::detail
+
+namespace qcomm::test {
+namespace {
+
 using Host = Kokkos::DefaultHostExecutionSpace;
 
 template <class T, class Space, class Transport>
 class Exchange final : public AnyExchange<T> {
   using B = detail::Backend<Space>;
+  using Flat = std::conditional_t<B::is_device, DeviceView<T>, std::span<T>>;
 
  public:
   Exchange(const ExchangeSettings& settings, const Transport& transport, const Space& space)
-      : space_{space},
+      : settings_{settings},
+        space_{space},
         exchange_{settings.tables, settings.forward, settings.backward, transport, space} {}
 
   void forward(Batch<T>& batch, const CallOptions& options) override {
@@ -24,8 +55,9 @@ class Exchange final : public AnyExchange<T> {
     std::list<Mirror<std::int32_t, Space>> offsets;
     std::vector<Lookup<T, Space>> lookups;
     for (TableBatch<T>& table : batch) {
-      lookups.push_back({copy(values, table.weights), copy(ids, table.ids),
-                         copy(offsets, table.offsets), copy(values, table.output),
+      const Matrix<Flat> weights{copy(values, table.weights), columns(lookups.size())};
+      const Matrix<Flat> output{copy(values, table.output), weights.columns};
+      lookups.push_back({weights, copy(ids, table.ids), copy(offsets, table.offsets), output,
                          copy(values, table.bounds), copy(values, table.frequencies)});
     }
     try {
@@ -39,8 +71,9 @@ class Exchange final : public AnyExchange<T> {
 
   void backward(Batch<T>& batch, const CallOptions& options) override {
     std::list<Mirror<T, Space>> values;
-    std::vector<decltype(copy(values, batch[0].gradient))> gradients;
-    for (TableBatch<T>& table : batch) gradients.push_back(copy(values, table.gradient));
+    std::vector<Matrix<Flat>> gradients;
+    for (TableBatch<T>& table : batch)
+      gradients.push_back({copy(values, table.gradient), columns(gradients.size())});
     const auto summed = exchange_.backward(gradients, options);
     for (std::size_t t = 0; t < batch.size(); ++t) {
       batch[t].summed_ids = fetch(summed[t].ids);
@@ -48,12 +81,22 @@ class Exchange final : public AnyExchange<T> {
     }
   }
 
+  void reset(std::int64_t slot) override { exchange_.reset(slot); }
+  void load(const std::vector<std::byte>& state) override { exchange_.load(state); }
+  void load_all(const std::vector<std::vector<std::byte>>& states) override {
+    exchange_.load_all(states);
+  }
+  [[nodiscard]] std::vector<std::byte> save() const override { return exchange_.save(); }
   [[nodiscard]] Stats stats() const override { return exchange_.stats(); }
   [[nodiscard]] TableStats table_stats(std::size_t table) const override {
     return exchange_.table_stats(table);
   }
 
  private:
+  [[nodiscard]] std::size_t columns(std::size_t t) const {
+    return settings_.by_columns ? settings_.tables[t].width : 1;
+  }
+
   template <class X>
   auto copy(std::list<Mirror<X, Space>>& mirrors, std::vector<X>& host) const {
     const auto& mirror = mirrors.emplace_back(space_, host, 1);
@@ -74,6 +117,7 @@ class Exchange final : public AnyExchange<T> {
     return host;
   }
 
+  ExchangeSettings settings_;
   Space space_;
   EmbeddingExchange<Transport, Space> exchange_;
 };

@@ -35,6 +35,7 @@ struct ExchangeSettings {
   std::vector<Table> tables;
   FrequencyAware forward{};
   FrequencyAware backward{};
+  bool by_columns = false;  ///< Whether weights, outputs and gradients lie as in `LayoutLeft`.
 };
 
 /// An `EmbeddingExchange` that works on copies of a batch, and copies them back even if it throws.
@@ -43,6 +44,10 @@ struct AnyExchange {
   virtual ~AnyExchange() = default;
   virtual void forward(Batch<T>& batch, const CallOptions& options) = 0;
   virtual void backward(Batch<T>& batch, const CallOptions& options) = 0;
+  virtual void reset(std::int64_t slot) = 0;
+  virtual void load(const std::vector<std::byte>& state) = 0;
+  virtual void load_all(const std::vector<std::vector<std::byte>>& states) = 0;
+  [[nodiscard]] virtual std::vector<std::byte> save() const = 0;
   [[nodiscard]] virtual Stats stats() const = 0;
   [[nodiscard]] virtual TableStats table_stats(std::size_t table) const = 0;
 };

@@ -72,6 +72,36 @@ std::vector<T> AnyStream<T>::decompress_on_device(const AnyCompressor& compresso
   return values;
 }
 
+template <class T>
+Bytes AnyStream<T>::compress_within_device(const AnyCompressor& compressor, std::vector<T> values,
+                                           const Shape& shape, std::size_t shift,
+                                           std::size_t room) {
+  const DeviceSpace space = new_instance();
+  Bytes stream(room);
+  const Mirror<T> from{space, values};
+  const Mirror<std::byte> to{space, stream, shift};
+  const std::size_t size = std::visit(
+      [&](const auto& c) { return qcomm::compress_into(c, from.view(), to.view(), shape, space); },
+      compressor);
+  to.fetch();
+  stream.resize(size);
+  return stream;
+}
+
+template <class T>
+std::vector<T> AnyStream<T>::decompress_within_device(const AnyCompressor& compressor, Bytes stream,
+                                                      std::size_t shift) {
+  const DeviceSpace space = new_instance();
+  const Mirror<std::byte> from{space, stream, shift};
+  detail::Backend<DeviceSpace>::fence(space);
+  std::vector<T> values(inspect(from.view()).count);
+  const Mirror<T> to{space, values};
+  std::visit([&](const auto& c) { qcomm::decompress(c, from.view(), to.view(), space); },
+             compressor);
+  to.fetch();
+  return values;
+}
+
 template struct AnyStream<float>;
 template struct AnyStream<double>;
 

@@ -37,6 +37,12 @@ struct AnyStream {
                                   const Shape& shape = {});
   static std::vector<T> decompress_on_device(const AnyCompressor& compressor,
                                              std::span<const std::byte> stream);
+
+  /// The same with the stream in device memory too, `shift` bytes past an aligned address.
+  static Bytes compress_within_device(const AnyCompressor& compressor, std::vector<T> values,
+                                      const Shape& shape, std::size_t shift, std::size_t room);
+  static std::vector<T> decompress_within_device(const AnyCompressor& compressor, Bytes stream,
+                                                 std::size_t shift);
 };
 
 }  // namespace qcomm::test

@@ -29,7 +29,7 @@ struct World {
   /// Skewed ids. Bags have 0 to 4 of them. Rows of a table without ids repeat.
   World(ExchangeSettings given, const std::vector<std::size_t>& batch_sizes, bool pooled = false,
         std::uint64_t seed = 1)
-      : settings{std::move(given)}, batches(batch_sizes.size(), Batch<T>(settings.tables.size())) {
+      : settings(std::move(given)), batches(batch_sizes.size(), Batch<T>(settings.tables.size())) {
     for (std::size_t t = 0; t < settings.tables.size(); ++t) {
       const Table& table = settings.tables[t];
       const std::vector<T> pool = gaussian<T>(1, (table.rows + 9) * table.width, 1, t)[0];

@@ -3,6 +3,7 @@
 namespace qcomm::test {
 
 template struct OnHost<ErrorBounded>;
+template struct OnHost<Lossless>;
 template struct OnHost<FrequencyAware>;
 
 }  // namespace qcomm::test

@@ -5,6 +5,7 @@ namespace qcomm::test {
 template struct OnHost<Uncompressed>;
 template struct OnHost<Fp16>;
 template struct OnHost<Bf16>;
+template struct OnHost<Fp32>;
 template struct OnHost<Truncated>;
 template struct OnHost<Sparse>;
 

@@ -16,7 +16,8 @@ std::vector<AnyReducer> all_reducers() {
 }
 
 std::vector<AnyCompressor> all_compressors() {
-  std::vector<AnyCompressor> all{Uncompressed{}, Fp16{}, Bf16{}, Truncated{}, Sparse{}};
+  std::vector<AnyCompressor> all{Uncompressed{}, Fp16{},      Bf16{},  Fp32{},
+                                 Lossless{},     Truncated{}, Sparse{}};
   for (const int bits : {2, 4, 8}) {
     for (const auto rounding : {Rounding::subtractive, Rounding::stochastic, Rounding::nearest}) {
       all.emplace_back(BlockQuantizer{.bits = bits, .rounding = rounding});
@@ -30,6 +31,7 @@ std::vector<AnyCompressor> all_compressors() {
     }
   }
   all.emplace_back(ErrorBounded{.absolute = 1e-3, .effort = Effort::compact});
+  all.emplace_back(ErrorBounded{.absolute = 1e-2, .effort = Effort::smallest});
   all.emplace_back(ErrorBounded{.relative = 1e-3});
   all.emplace_back(FrequencyAware{.cold = 0.01});
   return all;

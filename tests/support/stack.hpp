@@ -21,7 +21,7 @@
 namespace qcomm::test {
 
 using AnyCompressor = std::variant<Uncompressed, Fp16, Bf16, BlockQuantizer, GlobalQsgd,
-                                   ErrorBounded, FrequencyAware, Truncated, Sparse>;
+                                   ErrorBounded, FrequencyAware, Truncated, Sparse, Fp32, Lossless>;
 
 /// A compressor and a reducer as one value: `Stack{BlockQuantizer{.bits = 4}, Ring{}}`.
 struct Stack {

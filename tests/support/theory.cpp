@@ -44,6 +44,8 @@ EncodingError encoding_error(const AnyCompressor& compressor) {
   if (std::holds_alternative<Bf16>(compressor)) {
     return {two_to(-8) + through_float, two_to(-134) + two_to(-149)};
   }
+  if (std::holds_alternative<Fp32>(compressor) && sizeof(T) == 8)
+    return {two_to(-24), two_to(-150)};
   if (std::holds_alternative<Truncated>(compressor)) {
     const Wide dropped = two_to(2 * static_cast<int>(sizeof(T)));
     return {dropped * Limits::epsilon(), dropped * Limits::denorm_min()};
@@ -246,7 +248,8 @@ bool must_refuse(const Stack& stack, int ranks) {
 
 bool overflows_wire(const AnyCompressor& compressor, double magnitude) {
   if (std::holds_alternative<Fp16>(compressor)) return magnitude >= 65520;
-  return std::holds_alternative<Bf16>(compressor) && magnitude >= 0x1p128;
+  return (std::holds_alternative<Bf16>(compressor) || std::holds_alternative<Fp32>(compressor)) &&
+         magnitude >= 0x1p128;
 }
 
 template std::vector<Prediction> predict(const Stack&, const Step<float>&);

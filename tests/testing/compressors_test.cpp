@@ -180,9 +180,15 @@ Names failures_of(Fault fault) {
 
 TEST_CASE("The built-in codecs pass the kit, with the claims that they make") {
   CHECK(proven_claims(Uncompressed{}) == Names{"lossless"});
+  CHECK(proven_claims(Lossless{}) == Names{"lossless"});
+  CHECK(proven_claims<double>(Fp32{}).empty());
   CHECK(proven_claims(Fp16{}).empty());
   CHECK(proven_claims(Bf16{}).empty());
   CHECK(proven_claims(Signs{}).empty());
+  CHECK(proven_claims(AdaptiveQuantizer{}) == Names{"unbiased"});
+  CHECK(proven_claims<double>(AdaptiveQuantizer{.bits = 1.25, .group = 1024}) == Names{"unbiased"});
+  CHECK(proven_claims(NOfM{}).empty());
+  CHECK(proven_claims(Quantized{NOfM{.n = 3, .m = 10}, BlockQuantizer{}}).empty());
   CHECK(proven_claims(BlockQuantizer{.bits = 2}) == Names{"unbiased"});
   CHECK(proven_claims(BlockQuantizer{.rounding = Rounding::nearest}).empty());
   CHECK(proven_claims<double>(BlockQuantizer{4, Rounding::stochastic}) == Names{"unbiased"});

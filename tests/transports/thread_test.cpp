@@ -132,6 +132,35 @@ TEST_CASE("A rank that ends wakes those that wait for it") {
   CHECK_THAT(errors[1], contains("rank 2, which has failed or ended"));
 }
 
+TEST_CASE("A port delivers what a rank sent before it abandoned the group, and then throws") {
+  auto group = ThreadTransport::group(2);
+  Stats stats;
+  const auto open = [&](std::size_t rank) { return group[rank].open_port(stats, false); };
+  const auto outlasting = open(0);
+  open(1).reset();
+  const std::array ports{open(0), open(1)};
+  ports[1]->send_surely(0, std::array{std::byte{}}, {});
+  group[1].abandon();
+  CHECK(ports[0]->receive(0));
+  CHECK_THROWS_WITH(ports[0]->receive(0), contains("rank 1 has failed"));
+  CHECK_THROWS_WITH(open(0)->receive(0), contains("rank 1 has failed"));
+  CHECK_NOTHROW(outlasting->receive(0));  // Rank 1 was done with that one.
+}
+
+TEST_CASE("A rank that throws wakes those that wait at a port") {
+  std::string error;
+  const auto body = [&](ThreadTransport& transport) {
+    Stats stats;
+    const auto port = transport.open_port(stats, false);
+    if (transport.rank() == 1) throw std::logic_error("the cause");
+    error = thrown_by([&] {
+      for (const double end = port->now() + 60; port->now() < end;) port->receive(end);
+    });
+  };
+  CHECK_THROWS_WITH(testing::run_ranks(2, body), "the cause");
+  CHECK_THAT(error, contains("TransportError") && contains("rank 1 has failed"));
+}
+
 TEST_CASE("ThreadTransport refuses what cannot work") {
   const auto with_timeout = [](double seconds) {
     const ThreadOptions options{.timeout = std::chrono::duration<double>{seconds}};

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
+#include <qcomm/collectives/request.hpp>
 #include <qcomm/detail/engine/by_owner.hpp>
 #include <utility>
 
@@ -22,14 +25,34 @@ class AllGather : public detail::ByOwner<C, T, Instance> {
   template <class In, class Out>
   Outcome gather(In&& input, Out&& output, const detail::Counts& counts = {},
                  const CallOptions& options = {}) {
-    return this->run_by_owner(Operation::copy, "gather", input, output, counts, options);
+    return this->template call_by_owner<Outcome>(Operation::copy, "gather", input, output, counts,
+                                                 options);
   }
 
-  /// The same for inputs of equal length.
+  /// Starts a `gather` of a copy of the input, as `Allreduce::start_sum` does. Unless it borrows,
+  /// only the output must still exist at the request's `wait`.
+  template <class In, class Out>
+  Request start_gather(In&& input, Out&& output, const detail::Counts& counts = {},
+                       const CallOptions& options = {}) {
+    return this->template call_by_owner<Request>(Operation::copy, "gather", std::forward<In>(input),
+                                                 std::forward<Out>(output), counts, options);
+  }
+
+  /// A `gather` of inputs of equal length.
   template <class In, class Out>
   Outcome gather(In&& input, Out&& output, const CallOptions& options) {
     return gather(input, output, detail::Counts{}, options);
   }
+
+  /// A `start_gather` of inputs of equal length.
+  template <class In, class Out>
+  Request start_gather(In&& input, Out&& output, const CallOptions& options) {
+    return start_gather(std::forward<In>(input), std::forward<Out>(output), detail::Counts{},
+                        options);
+  }
+
+  /// Advances the calls that were started, as `Allreduce::progress` does.
+  using detail::ByOwner<C, T, Instance>::progress;
 };
 
 }  // namespace qcomm

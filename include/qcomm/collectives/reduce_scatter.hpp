@@ -1,5 +1,8 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
+#include <qcomm/collectives/request.hpp>
 #include <qcomm/detail/engine/by_owner.hpp>
 #include <utility>
 
@@ -21,14 +24,35 @@ class ReduceScatter : public detail::ByOwner<C, T, Instance> {
   template <class In, class Out>
   Outcome sum(In&& input, Out&& output, const detail::Counts& counts = {},
               const CallOptions& options = {}) {
-    return this->run_by_owner(Operation::sum, "scattered sum", input, output, counts, options);
+    return this->template call_by_owner<Outcome>(Operation::sum, "scattered sum", input, output,
+                                                 counts, options);
   }
 
   /// Like `sum`, divided by the number of ranks.
   template <class In, class Out>
   Outcome mean(In&& input, Out&& output, const detail::Counts& counts = {},
                const CallOptions& options = {}) {
-    return this->run_by_owner(Operation::mean, "scattered mean", input, output, counts, options);
+    return this->template call_by_owner<Outcome>(Operation::mean, "scattered mean", input, output,
+                                                 counts, options);
+  }
+
+  /// Starts a `sum` of a copy of the input, as `Allreduce::start_sum` does. Unless it borrows, only
+  /// the output must still exist at the request's `wait`.
+  template <class In, class Out>
+  Request start_sum(In&& input, Out&& output, const detail::Counts& counts = {},
+                    const CallOptions& options = {}) {
+    return this->template call_by_owner<Request>(Operation::sum, "scattered sum",
+                                                 std::forward<In>(input), std::forward<Out>(output),
+                                                 counts, options);
+  }
+
+  /// Like `start_sum`, for a `mean`.
+  template <class In, class Out>
+  Request start_mean(In&& input, Out&& output, const detail::Counts& counts = {},
+                     const CallOptions& options = {}) {
+    return this->template call_by_owner<Request>(Operation::mean, "scattered mean",
+                                                 std::forward<In>(input), std::forward<Out>(output),
+                                                 counts, options);
   }
 
   /// A `sum` in equal parts.
@@ -42,6 +66,22 @@ class ReduceScatter : public detail::ByOwner<C, T, Instance> {
   Outcome mean(In&& input, Out&& output, const CallOptions& options) {
     return mean(input, output, detail::Counts{}, options);
   }
+
+  /// A `start_sum` in equal parts.
+  template <class In, class Out>
+  Request start_sum(In&& input, Out&& output, const CallOptions& options) {
+    return start_sum(std::forward<In>(input), std::forward<Out>(output), detail::Counts{}, options);
+  }
+
+  /// A `start_mean` in equal parts.
+  template <class In, class Out>
+  Request start_mean(In&& input, Out&& output, const CallOptions& options) {
+    return start_mean(std::forward<In>(input), std::forward<Out>(output), detail::Counts{},
+                      options);
+  }
+
+  /// Advances the calls that were started, as `Allreduce::progress` does.
+  using detail::ByOwner<C, T, Instance>::progress;
 };
 
 }  // namespace qcomm

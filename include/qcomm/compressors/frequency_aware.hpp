@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -12,7 +14,7 @@ namespace qcomm {
 
 /// What the bounds of `FrequencyAware` are measured in.
 enum class BoundScale {
-  table,     ///< A typical row's largest magnitude, or less: see docs/embeddings.md.
+  table,     ///< Multiples of a typical row's largest magnitude, or less: see docs/embeddings.md.
   absolute,  ///< The values' own units.
 };
 
@@ -23,20 +25,23 @@ enum class BoundScale {
 /// `EmbeddingExchange` knows rows by id. Elsewhere a row is the last extent of the shape, or 64
 /// values, and its frequency is how often it occurs in the buffer.
 struct FrequencyAware {
-  static constexpr bool runs_on_device = true;
+  static constexpr bool runs_on_device = true;  ///< See `DeviceCompressor`.
 
-  double cold = 0.08;  ///< The bound of a row that is used once in a rank's batch. 0 is exact.
-  /// Each doubling of a row's frequency divides its bound by sqrt(2), until it is this or less. The
-  /// default is a sixteenth of `cold`.
+  /// The error bound of a row that is used once in a rank's batch. With 0, all rows are exact.
+  double cold = 0.08;
+  /// The error bound of the most used rows. Each doubling of a row's frequency divides its bound by
+  /// sqrt(2), until it is this or less. The default is a sixteenth of `cold`.
   std::optional<double> hot{};
-  BoundScale scale = BoundScale::table;
-  double loose_start = 1;  ///< All bounds start this many times as loose, and tighten in 4 stages
-  std::uint64_t tighten_steps = 1000;  ///< over this many steps.
-  Effort effort = Effort::fast;
-  std::size_t counters = 32768;  ///< For the frequencies of one table, at 8 bytes each.
-  std::uint64_t half_life = 64;  ///< Steps after which a look-up counts half.
-  std::uint64_t seed = 0;
+  BoundScale scale = BoundScale::table;  ///< The unit of `cold` and `hot`.
+  /// Multiplies all bounds at the first step. It falls to 1 in four equal cuts.
+  double loose_start = 1;
+  std::uint64_t tighten_steps = 1000;  ///< The steps after which `loose_start` has no effect.
+  Effort effort = Effort::fast;        ///< Whether to add entropy coding.
+  std::size_t counters = 32768;  ///< How many counters of 8 bytes track one table's frequencies.
+  std::uint64_t half_life = 64;  ///< The steps after which a look-up counts half.
+  std::uint64_t seed = 0;        ///< Seeds the random rounding.
 
+  /// Throws `InvalidArgument`, with the valid range, for a setting that is out of it.
   void validate(const Call& /*call*/) const {
     const auto require = [](bool holds, const char* name, auto value, const char* remedy) {
       if (holds) return;
@@ -56,8 +61,9 @@ struct FrequencyAware {
     require(half_life >= 1, "half_life", half_life, "1 or more");
   }
 
-  static constexpr bool unbiased() { return true; }
+  static constexpr bool unbiased() { return true; }  ///< Sums and means are rounded without bias.
 
+  /// Returns its name, `cold`, and the other settings that are not the default.
   [[nodiscard]] std::string describe() const {
     const FrequencyAware usual;
     std::string settings = detail::text("cold=", cold);
@@ -75,7 +81,8 @@ struct FrequencyAware {
     return "FrequencyAware(" + settings + ")";
   }
 
-  /// Values that will be added are rounded without bias.
+  /// Returns the `Codec` for one call, which rounds at random if values will be added, and
+  /// otherwise to nearest. It throws what `validate` throws.
   template <class T>
   [[nodiscard]] detail::RowCodec<T> codec(const Call& call) const;
 };
@@ -84,13 +91,13 @@ namespace detail {
 
 inline RowPrecision precision_at(const FrequencyAware& settings, std::uint64_t step,
                                  bool stochastic) {
-  constexpr std::uint64_t stages = 4;
-  int stages_left = 0;
-  for (std::uint64_t stage = 1; stage <= stages; ++stage) {
-    if (step < part_begin(settings.tighten_steps, stages, stage)) ++stages_left;
+  constexpr std::uint64_t cuts = 4;
+  int cuts_left = 0;
+  for (std::uint64_t cut = 1; cut <= cuts; ++cut) {
+    if (step < part_begin(settings.tighten_steps, cuts, cut)) ++cuts_left;
   }
   const double looseness =
-      1 + RoundedProduct<double>{}(settings.loose_start - 1, stages_left / double{stages});
+      1 + RoundedProduct<double>{}(settings.loose_start - 1, cuts_left / double{cuts});
   const double hot = settings.hot.value_or(settings.cold / 16);
   int hottest = 0;
   while (hottest < most_heat && settings.cold * shrinking_at(hottest) > hot) ++hottest;

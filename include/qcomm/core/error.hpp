@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <stdexcept>
 
 namespace qcomm {
@@ -23,7 +25,7 @@ class Mismatch : public Error {
   using Error::Error;
 };
 
-/// Bytes are not a whole stream, or saved state, of a known version.
+/// The bytes of a stream or of saved state are truncated, corrupted or of an unknown version.
 class DamagedStream : public Error {
  public:
   using Error::Error;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <cstdint>
 #include <qcomm/detail/util/arithmetic.hpp>
 
@@ -9,9 +11,10 @@ namespace qcomm {
 /// on every backend and in any order. Usable in kernels.
 class Random {
  public:
+  /// Makes a generator. Equal seeds give equal draws.
   QCOMM_INLINE explicit Random(std::uint64_t seed) : key_{detail::scramble(seed)} {}
 
-  /// An independent generator for one call, rank or stage: `Random{seed}.fork(call).fork(rank)`.
+  /// Returns an independent generator for a call or a rank: `Random{seed}.fork(call).fork(rank)`.
   template <class Integer>
   [[nodiscard]] QCOMM_INLINE Random fork(Integer label) const {
     Random child = *this;
@@ -19,12 +22,12 @@ class Random {
     return child;
   }
 
-  /// 64 uniform bits.
+  /// Returns the draw with this index, as 64 uniform bits.
   [[nodiscard]] QCOMM_INLINE std::uint64_t bits(std::uint64_t index) const {
     return detail::hash_combine(key_, index);
   }
 
-  /// Uniform in [0, 1).
+  /// Returns the draw with this index, as a uniform number in [0, 1).
   [[nodiscard]] QCOMM_INLINE float uniform(std::uint64_t index) const {
     return static_cast<float>(bits(index) >> 40) * 0x1p-24F;
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <concepts>
 #include <cstddef>
 #include <span>
@@ -10,9 +12,9 @@ namespace qcomm {
 
 /// One of the equal, contiguous parts into which a reducer cuts the buffer.
 struct Shard {
-  int index = 0;
-  int shards = 1;
-  int ranks = 1;
+  int index = 0;   ///< Which shard this is, from 0.
+  int shards = 1;  ///< The number of shards.
+  int ranks = 1;   ///< The number of ranks.
 };
 
 namespace detail {
@@ -32,12 +34,21 @@ concept Schedule = requires(const R& reducer, int n, Shard shard) {
 
 }  // namespace detail
 
-/// A schedule as above, or settings that make one in `place(ranks, hosts)`. `hosts` is equal for
-/// ranks on one host, or empty if the transport does not know.
+/// Says along which tree of ranks each shard of a buffer is added. Contributions are added on their
+/// way up to the root, which is called the shard's owner. The owner encodes the result, and those
+/// bytes go down the same tree unchanged. These members must give the same answers on every rank:
+/// - `describe()`: a text that names every setting.
+/// - `shards(ranks, count)`: into how many shards a buffer of `count` values is cut.
+/// - `parent(shard, rank)`: the rank to which `rank` sends that `Shard`. The owner is its own
+///   parent.
 ///
-/// It may have a compressor `within`, if its schedule has `group(rank)`, and for each of P shards
-/// adds each group on one member, who sends to the owner. `Allreduce` then reduces the groups with
-/// that compressor, and their results with its own.
+/// In place of the last two, a reducer may have `place(ranks, hosts)`, which returns an object with
+/// all three. `hosts` has a label for each rank, which is equal for ranks on one host, or is empty
+/// if the transport does not know.
+///
+/// A reducer may also have a compressor `within`. Its schedule must then have `group(rank)` and a
+/// shard for each rank, and add each group on one member, who sends to the owner. `Allreduce` then
+/// reduces the groups with that compressor, and their results with its own.
 template <class R>
 concept Reducer = std::copy_constructible<R> && requires(const R& reducer) {
   { reducer.describe() } -> std::convertible_to<std::string>;
@@ -50,6 +61,33 @@ namespace detail {
 /// Waits for some ranks only, on a `Port`. Each has an `Allreduce` of its own.
 template <class R>
 concept PollingReducer = requires { requires R::polls; };
+
+/// Says which of a schedule's trees have the same shape, so that a rank need not build them all.
+/// It goes by the exact type, since a class that derives from a reducer may change its trees.
+template <class R>
+struct Symmetry {
+  static constexpr bool is_known = false;
+
+  /// The shard whose tree stands for all trees with the shape of this one.
+  static int model(const R& /*schedule*/, Shard shard) { return shard.index; }
+
+  /// The rank whose place in the tree of shard `to` is that of `rank` in the tree of `from`.
+  static int counterpart(const R& /*schedule*/, Shard /*from*/, int /*to*/, int rank) {
+    return rank;
+  }
+};
+
+/// The `Symmetry` of a schedule whose tree s is tree 0 with s added to every rank.
+template <class R>
+struct CyclicSymmetry {
+  static constexpr bool is_known = true;
+
+  static int model(const R& /*schedule*/, Shard /*shard*/) { return 0; }
+
+  static int counterpart(const R& /*schedule*/, Shard from, int to, int rank) {
+    return (rank - from.index + to + from.ranks) % from.ranks;
+  }
+};
 
 template <class R>
 auto place(const R& reducer, [[maybe_unused]] int ranks,

@@ -1,16 +1,21 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <qcomm/planning/detail/costs.hpp>
 #include <qcomm/planning/detail/model.hpp>
 #include <string_view>
 
 namespace qcomm {
 
-/// What a stack, written as for `AnyAllreduce`, would take on that hardware. It sends nothing.
+/// Predicts the time of one allreduce with a stack, written as for `AnyAllreduce`. It sends
+/// nothing. It throws `InvalidArgument` for an unusable stack, a number out of range, a compressor
+/// whose speed `hardware` does not give, or a ratio that depends on the data and is not in
+/// `workload`.
 inline Prediction predict(const Hardware& hardware, std::string_view stack, Workload workload) {
   detail::validate(hardware, workload);
   const auto [compressor, reducer] = detail::parse_stack(stack);
-  const int depth = std::holds_alternative<Ring>(reducer.reducer)
+  const int depth = reducer.kind == detail::ChosenReducer::Kind::ring
                         ? hardware.ranks - 1
                         : static_cast<int>(std::ceil(std::log2(hardware.ranks)));
   compressor.validate({.ranks = hardware.ranks, .depth = depth});
@@ -20,8 +25,9 @@ inline Prediction predict(const Hardware& hardware, std::string_view stack, Work
         "the ratio of ", compressor.describe(),
         " depends on the data; give Workload::ratio, or have Planner::assess measure it"));
   }
-  return detail::prediction(hardware, detail::speed_of(hardware, compressor),
-                            detail::speed_of(hardware, {}), reducer, workload);
+  return detail::prediction(
+      hardware, {detail::speed_of(hardware, compressor), detail::can_attach(compressor)},
+      detail::speed_of(hardware, {}), reducer, workload);
 }
 
 }  // namespace qcomm

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <chrono>
 #include <cmath>
 #include <optional>
@@ -9,22 +11,25 @@
 
 namespace qcomm {
 
-/// Transpose AllReduce in bounded time. Each shard's owner, who changes from call to call, adds
-/// what has reached it by a deadline, and scales each chunk by its real number of contributors.
-/// The result then reaches every rank, so all get the same bits and the same `Outcome`.
+/// A reducer for `Allreduce` that takes a bounded time: Transpose AllReduce. Each shard's owner,
+/// who changes from call to call, adds what has reached it by a deadline, and scales each chunk by
+/// its real number of contributors. Unless it is `strict`, the result then reaches every rank, so
+/// all get the same bits and the same `Outcome`.
 struct Deadline {
-  static constexpr bool polls = true;
+  static constexpr bool polls = true;  ///< It needs a `PollingTransport`.
 
-  /// For each stage. Without one, the first `warm_up` calls of a size lose nothing, and set it.
+  /// The time for which each phase of a call waits for packets. Without one, the first `warm_up`
+  /// calls of each buffer size wait for everything, and their times set the limit.
   std::optional<std::chrono::duration<double>> limit{};
-  /// Bounds the wait for results too. Ranks may then differ until `repair`.
+  /// Whether the wait for results is bounded too. Ranks may then differ until they call `repair`.
   bool strict = false;
-  double tolerated_loss = 0.25;  ///< A call that loses a larger share says `skip`.
-  int most_skips = 100;          ///< In a row. One more throws `PersistentLoss`.
-  int warm_up = 20;
+  double tolerated_loss = 0.25;  ///< A call that loses a larger share sets `Outcome::skip`.
+  int most_skips = 100;          ///< The skips allowed in a row. One more throws `PersistentLoss`.
+  int warm_up = 20;              ///< The number of calls that are timed if there is no `limit`.
   /// If not 0, it reduces within groups of so many consecutive ranks, and then across them.
   int group_size = 0;
 
+  /// Throws `InvalidArgument`, with the valid range, for a setting that does not suit `ranks`.
   void validate(int ranks) const {
     const auto require = [](bool holds, const char* name, double value, const std::string& hint) {
       if (!holds) throw InvalidArgument(detail::text("Deadline: ", name, " is ", value, hint));
@@ -41,6 +46,7 @@ struct Deadline {
             group_size, detail::text("; use 0, or a divisor of the ", ranks, " ranks"));
   }
 
+  /// Returns its name and settings.
   [[nodiscard]] std::string describe() const {
     return detail::text(
         "Deadline(",

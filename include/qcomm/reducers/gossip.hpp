@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -9,27 +11,30 @@
 
 namespace qcomm {
 
-/// Whom a rank gossips to, in turn.
+/// The ranks to which a rank sends under `Gossip`, one after another.
 enum class Graph {
   ring,         ///< Its two neighbours.
-  exponential,  ///< The ranks 1, 2, 4, ... places on. It mixes fastest.
+  exponential,  ///< The ranks 1, 2, 4, ... after it. This converges fastest.
   random,       ///< Its successors on three cycles through all ranks, drawn from the seed.
 };
 
-/// Averages models by push-sum, with no barrier: each call hands half of a rank's weight to a
-/// neighbour, and takes in what has arrived. Ranks differ until `flush(model)`.
+/// A reducer for `Allreduce` that averages models by the push-sum algorithm, with no barrier. Each
+/// call sends half of a rank's weight to a neighbour, and adds what has arrived. The ranks' results
+/// differ until they call `flush(model)`.
 struct Gossip {
-  static constexpr bool polls = true;
+  static constexpr bool polls = true;  ///< It needs a `PollingTransport`.
 
-  Graph graph = Graph::exponential;
-  std::uint64_t seed = 0;
+  Graph graph = Graph::exponential;  ///< Chooses each rank's neighbours.
+  std::uint64_t seed = 0;            ///< Seeds `Graph::random`.
 
+  /// Throws `InvalidArgument` if `graph` is not one of the enumerators.
   void validate() const {
     if (static_cast<std::size_t>(graph) < names.size()) return;
     throw InvalidArgument(detail::text("Gossip: graph is ", static_cast<int>(graph),
                                        "; use ring, exponential or random"));
   }
 
+  /// Returns its name and settings. It throws what `validate` throws.
   [[nodiscard]] std::string describe() const {
     validate();
     return detail::text("Gossip(graph=", names[static_cast<std::size_t>(graph)], ", seed=", seed,

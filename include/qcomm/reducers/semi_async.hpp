@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <cmath>
 #include <qcomm/core/error.hpp>
 #include <qcomm/detail/util/text.hpp>
@@ -7,16 +9,17 @@
 
 namespace qcomm {
 
-/// Rounds that do not wait for slow ranks. A late contribution enters a later round with less
-/// weight, and every rank gets the same results in the same order. It is an interpretation of
-/// Straggler Dynamic Management (Li et al., ICPADS 2025).
+/// A reducer for `Allreduce` whose rounds do not wait for slow ranks. A late contribution enters a
+/// later round with less weight, and every rank gets the same results in the same order. It is an
+/// interpretation of Straggler Dynamic Management (Li et al., ICPADS 2025).
 struct SemiAsync {
-  static constexpr bool polls = true;
+  static constexpr bool polls = true;  ///< It needs a `PollingTransport`.
 
-  /// If not 0, a round closes as soon as so many ranks are there. Otherwise it waits for all but
-  /// the stragglers.
+  /// If not 0, a round closes as soon as this many ranks have contributed. Otherwise it waits for
+  /// all but the stragglers.
   int quorum = 0;
-  /// If not 0, a round takes the first ranks but so many, and late work is dropped.
+  /// If not 0, a round closes without this many of the slowest ranks, and their late contributions
+  /// are dropped. It cannot be combined with `quorum`.
   int backups = 0;
   /// The most rounds that a contribution may be late. At that bound a round waits for it.
   int staleness = 8;
@@ -26,6 +29,7 @@ struct SemiAsync {
   /// The fewest ranks on which a round closes by itself. 0 means half of them, rounded up.
   int least_quorum = 0;
 
+  /// Throws `InvalidArgument`, with the valid range, for a setting that does not suit `ranks`.
   void validate(int ranks) const {
     const auto require = [](bool holds, const char* name, double value, const std::string& hint) {
       if (!holds) throw InvalidArgument(detail::text("SemiAsync: ", name, " is ", value, hint));
@@ -42,6 +46,7 @@ struct SemiAsync {
             "; use a finite number above 1");
   }
 
+  /// Returns its name and settings.
   [[nodiscard]] std::string describe() const {
     return detail::text("SemiAsync(quorum=", quorum, ", backups=", backups,
                         ", staleness=", staleness, ", decay=", decay, ", slowdown=", slowdown,
@@ -49,11 +54,11 @@ struct SemiAsync {
   }
 };
 
-/// What `SemiAsync` thinks of one rank.
+/// What `SemiAsync` has measured of one rank's speed.
 struct Pace {
-  bool is_straggler = false;
-  double slowdown = 1;   ///< Its time over that of the `least_quorum`-th fastest rank.
-  double seconds = 0;    ///< For a step, or for a micro-batch; 0 until it has been timed.
+  bool is_straggler = false;  ///< Whether it counts as a straggler: see `SemiAsync::slowdown`.
+  double slowdown = 1;        ///< Its time divided by that of the `least_quorum`-th fastest rank.
+  double seconds = 0;    ///< Its time for a step or a micro-batch, or 0 until it has been timed.
   double remaining = 0;  ///< The seconds that it still needed when the round closed: an estimate.
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <bit>
 #include <cstddef>
 #include <qcomm/core/reducer.hpp>
@@ -14,16 +16,18 @@ namespace qcomm {
 struct Tree {
   std::size_t halving_from = 16384;  ///< The count of values from which a buffer is large.
 
+  /// Returns its name and settings.
   [[nodiscard]] std::string describe() const {
     return detail::text("Tree(halving_from=", halving_from, ")");
   }
 
+  /// Returns the number of shards: one for each rank if the buffer is large, and otherwise one.
   [[nodiscard]] int shards(int ranks, std::size_t count) const {
     return count >= halving_from ? ranks : 1;
   }
 
-  /// Clears the lowest bit of the distance from the owner. Distance by exclusive or pairs the
-  /// ranks, which halves their peers, but it needs a power of two.
+  /// Returns the parent of `rank` in the binomial tree whose root is the shard's owner. If the
+  /// number of ranks is a power of two, ranks are paired by exclusive or, which halves their peers.
   [[nodiscard]] int parent(Shard shard, int rank) const {
     const bool paired = std::has_single_bit(static_cast<unsigned>(shard.ranks));
     const int distance =
@@ -33,4 +37,16 @@ struct Tree {
   }
 };
 
+namespace detail {
+
+template <>
+struct Symmetry<Tree> : CyclicSymmetry<Tree> {
+  static int counterpart(const Tree& tree, Shard from, int to, int rank) {
+    return std::has_single_bit(static_cast<unsigned>(from.ranks))
+               ? rank ^ from.index ^ to
+               : CyclicSymmetry::counterpart(tree, from, to, rank);
+  }
+};
+
+}  // namespace detail
 }  // namespace qcomm

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
@@ -143,8 +145,9 @@ class ReducerChecks {
 
 namespace qcomm::testing {
 
-/// Checks a reducer's trees for up to 64 ranks, and its sums on up to 8 threads. A compressor
-/// `within` is left to `check_compressor`. See docs/extending.md.
+/// Checks a reducer's trees for up to 64 ranks, and its sums on up to 8 threads. What the reducer
+/// throws in them is reported as a failure. If it has a compressor `within`, check that with
+/// `check_compressor`. See docs/extending.md.
 template <class R>
 [[nodiscard]] Report check_reducer(const R& reducer) {
   static_assert(Reducer<R>, "check_reducer takes a reducer, such as qcomm::Ring{}.");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <cstdint>
 #include <qcomm/core/transport.hpp>
 #include <qcomm/testing/detail/transport_checks.hpp>
@@ -10,8 +12,8 @@
 namespace qcomm::testing {
 
 /// Checks a `HostTransport`, and the optional members that it has. Every rank must call it, and
-/// gets a report of what it saw. Only the transport's own timeout ends a wait for a lost message.
-/// See docs/extending.md.
+/// gets a report of what it saw. What the transport throws in the checks is reported as a failure.
+/// Only the transport's own timeout ends a wait for a lost message. See docs/extending.md.
 template <class T>
 [[nodiscard]] Report check_transport(T& transport) {
   static_assert(Transport<T> && HostTransport<T>,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <qcomm/detail/util/needs_cxx20.hpp>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -14,28 +16,38 @@
 
 namespace qcomm {
 
+/// The settings of a `UdpTransport`.
 struct UdpOptions {
-  std::string interface = "lo";  ///< The only one that is bound. It may differ between ranks.
-  std::chrono::duration<double> timeout = detail::default_timeout;  ///< For one silent peer.
-  std::size_t datagram_bytes = 0;  ///< The largest; 0 takes the interface's MTU, up to 8,972.
-  bool offload = true;             ///< Segmentation and receive offload, where the kernel has them.
+  std::string interface = "lo";  ///< The network interface to bind. It may differ between ranks.
+  /// How long to wait for a silent peer before `Timeout` is thrown. The default is 10 minutes.
+  std::chrono::duration<double> timeout = detail::default_timeout;
+  /// The size of the largest datagram, from 576 up. With 0 it is what the interface's MTU allows,
+  /// up to 8,972.
+  std::size_t datagram_bytes = 0;
+  bool offload = true;  ///< Whether to use the kernel's segmentation and receive offload.
 };
 
-/// Sends a `Deadline`'s chunks as UDP datagrams over IPv4, on Linux. The rendezvous, what must not
-/// be lost, and all other reducers go through MPI. It neither encrypts nor authenticates, so use it
-/// on a trusted network only. Constructing it is collective.
+/// Sends a `Deadline`'s chunks as UDP datagrams over IPv4, on Linux. The exchange of addresses,
+/// messages that must not be lost, and all other reducers go through MPI. It neither encrypts nor
+/// authenticates, so use it on a trusted network only.
 class UdpTransport : public MpiTransport {
  public:
+  /// Every rank of `comm` must call it. It throws what `MpiTransport` throws. All ranks also throw
+  /// `InvalidArgument` if any cannot bind its interface, names the loopback interface while the
+  /// ranks are on several hosts, or has a `datagram_bytes` out of range.
   explicit UdpTransport(MPI_Comm comm, const UdpOptions& options = {})
       : MpiTransport{comm, {.timeout = options.timeout}}, udp_{options} {
     // This also makes MPI connect every pair, so a later notice needs no further call to leave.
     static_cast<void>(meet());
   }
 
+  /// Returns its name, the number of ranks and the interface.
   [[nodiscard]] std::string describe() const {
     return detail::text("UdpTransport(ranks=", size(), ", interface=", udp_.interface, ")");
   }
 
+  /// Opens a `Port` on MPI, or if `may_lose` on a new UDP socket. In that case it waits for every
+  /// rank, and throws what the constructor throws.
   std::unique_ptr<Port> open_port(Stats& stats, bool may_lose) {
     if (!may_lose) return MpiTransport::open_port(stats, false);
     auto [socket, endpoints] = meet();
@@ -66,7 +78,7 @@ class UdpTransport : public MpiTransport {
       share(*greetings);
     } catch (const Error&) {
       abandon();
-      detail::retire(std::move(greetings));
+      detail::retire(greetings.release());
       throw;
     }
     std::vector<detail::UdpEndpoint> endpoints;

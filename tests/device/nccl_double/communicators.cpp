@@ -24,6 +24,7 @@ Registry& registry() {
 }
 
 thread_local ncclUniqueId last_id{};
+thread_local const ncclComm* only_polled = nullptr;  // Since this thread's last non-blocking call.
 
 ncclComm* enter(std::uint64_t id, int rank, int size, const ncclConfig_t* config) {
   std::shared_ptr<Clique> clique = registry().cliques[id].lock();
@@ -63,11 +64,16 @@ ncclResult_t violation(const std::string& rule) {
 ncclResult_t check_ready(const ncclComm* comm) {
   if (comm == nullptr || comm->ended) return violation("a communicator was used after its end");
   if (comm->in_progress) return violation("a communicator was used while in progress");
+  if (comm == only_polled) only_polled = nullptr;
   return comm->error;
 }
 
 ncclResult_t issue(ncclComm* comm, std::function<bool()> work, std::unique_lock<std::mutex>& lock) {
+  if (only_polled != nullptr && !only_polled->ended) {
+    return violation("a call followed one that had only been polled");
+  }
   if (!comm->blocking) {
+    only_polled = comm;
     comm->in_progress = std::move(work);
     comm->polls = 0;
     return ncclInProgress;

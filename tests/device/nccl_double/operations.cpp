@@ -23,6 +23,7 @@ struct Group {
 };
 
 thread_local Group group;
+thread_local std::vector<std::string> launched;
 
 std::size_t bytes_of(std::size_t count, ncclDataType_t type) {
   return type == ncclUint8 ? count : 4 * count;
@@ -59,6 +60,7 @@ bool progress(ncclComm& comm, Transfer& transfer) {
 template <class Step>
 ncclResult_t launch(const char* label, ncclComm* comm, cudaStream_t stream, const Step& step,
                     std::unique_lock<std::mutex>& lock) {
+  launched.emplace_back(label);
   const auto enqueue = [=] {
     stream->enqueue(label, [comm, running = Step{step}]() mutable {
       const std::scoped_lock inner{mutex()};
@@ -96,6 +98,9 @@ ncclResult_t add(const Transfer& transfer, ncclComm* comm, cudaStream_t stream) 
 }
 
 }  // namespace
+
+std::vector<std::string> launched_by_this_thread() { return launched; }
+
 }  // namespace qcomm::test::nccl_double
 
 using namespace qcomm::test::nccl_double;

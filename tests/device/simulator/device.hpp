@@ -47,6 +47,12 @@ struct DeviceView {
   std::span<T> values;
 };
 
+/// Stands in for a span of libcu++, which may refer to host or to device memory.
+template <class T>
+struct EitherSpan {
+  std::span<T> values;
+};
+
 }  // namespace qcomm::test::simulator
 
 namespace qcomm::detail {
@@ -61,7 +67,15 @@ struct Backend<test::simulator::Device> : DeviceTuning {
   static constexpr bool reaches = std::is_same_v<Other, Memory>;
 
   static std::string describe() { return "simulated device"; }
-  static void check(const Device& /*device*/, const void* /*buffer*/) {}
+  /// Small, so that tests have several rounds.
+  static constexpr std::size_t values_in_round = std::size_t{1} << 19;
+
+  /// It takes all memory but its own for that of device 1.
+  static void check(const Device& device, const void* buffer) {
+    if (buffer == nullptr) return;
+    MemoryPlace{MemoryPlace::Kind::device, device.stream().arena().holds(buffer) ? 0 : 1}
+        .require_device(0, false);
+  }
 
   template <class Kernel>
   static void launch(const Device& device, const Kernel& kernel, std::size_t tiles) {
@@ -113,9 +127,28 @@ struct StreamAccess<test::simulator::Device> {
   using Device = test::simulator::Device;
 
   static int device() { return 0; }
-  static void select_device() {}
+  static void select_device(const Device& device) { device.stream().arena().select(); }
   static test::simulator::Stream* stream(const Device& device) { return &device.stream(); }
   static bool is_idle(const Device& device) { return device.stream().advance(); }
+  static bool holds(const void* address) {
+    return test::simulator::Arena::of_this_thread()->holds(address);
+  }
+
+  using Stream = test::simulator::Stream*;
+  using Event = test::simulator::Event*;
+
+  static Stream make_stream() {
+    auto made = std::make_shared<test::simulator::Stream>();
+    made->is_eager = true;
+    made->owner = made;
+    return made.get();
+  }
+
+  static Event make_event() { return new test::simulator::Event; }
+  static void destroy(Stream made) { std::exchange(made->owner, nullptr); }
+  static void destroy(Event made) { delete made; }
+  static void record(Event event, Stream on) { *event = on->record(); }
+  static void wait(Stream on, Event event) { on->wait(*event); }
 };
 
 template <class T>
@@ -130,5 +163,12 @@ struct BufferTraits<test::simulator::DeviceView<T>> {
 template <class T>
 struct BufferTraits<const test::simulator::DeviceView<T>>
     : BufferTraits<test::simulator::DeviceView<T>> {};
+
+template <class T>
+struct BufferTraits<test::simulator::EitherSpan<T>> : BufferTraits<std::span<T>> {
+  using Device = test::simulator::Device;
+
+  static Buffer<T> open(const test::simulator::EitherSpan<T>& span) { return {span.values, {}}; }
+};
 
 }  // namespace qcomm::detail

@@ -13,10 +13,13 @@
 namespace qcomm::test::simulator {
 
 /// One device's memory. Touching it faults, except while an `Access` lives.
-class Arena {
+class Arena : public std::enable_shared_from_this<Arena> {
  public:
   /// Each thread has a device of its own, as each rank would.
-  static std::shared_ptr<Arena> of_this_thread();
+  static std::shared_ptr<Arena>& of_this_thread();
+
+  /// Makes it the calling thread's device.
+  void select() { of_this_thread() = shared_from_this(); }
 
   class Access {
    public:
@@ -29,10 +32,21 @@ class Arena {
     Arena* arena_;
   };
 
-  Arena();
+  explicit Arena(std::size_t capacity = std::size_t{128} << 20);  ///< That is address space only.
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
   ~Arena();
+
+  /// One that neither faults nor fills its blocks, so that only the pages in use take memory.
+  static std::shared_ptr<Arena> unchecked(std::size_t capacity) {
+    auto made = std::make_shared<Arena>(capacity);
+    made->unguard();
+    made->fills_ = false;
+#ifdef MADV_HUGEPAGE
+    madvise(made->base_, capacity, MADV_HUGEPAGE);  // Page faults would take half of a run's time.
+#endif
+    return made;
+  }
 
   /// Filled with a pattern that reads as NaN, between margins that `deallocate` checks.
   void* allocate(std::size_t bytes);
@@ -50,6 +64,8 @@ class Arena {
  private:
   void protect(int protection) const;
 
+  std::size_t capacity_;
+  bool fills_ = true;
   std::byte* base_;
   std::size_t used_ = 0;
   std::size_t live_ = 0;
@@ -70,8 +86,8 @@ class DeviceMemory {
   std::shared_ptr<Arena> arena_ = Arena::of_this_thread();
 };
 
-inline constexpr std::size_t capacity = std::size_t{128} << 20;  // Address space only.
 inline constexpr std::size_t margin = 256;
+inline constexpr std::size_t page = 65536;  // A multiple of every system's.
 inline constexpr std::byte poison{0xff};
 
 [[noreturn]] inline void die(const char* why) {
@@ -83,8 +99,8 @@ inline bool is_poison(const std::byte* first) {
   return std::all_of(first, first + margin, [](std::byte byte) { return byte == poison; });
 }
 
-inline std::shared_ptr<Arena> Arena::of_this_thread() {
-  thread_local const auto arena = std::make_shared<Arena>();
+inline std::shared_ptr<Arena>& Arena::of_this_thread() {
+  thread_local auto arena = std::make_shared<Arena>();
   return arena;
 }
 
@@ -96,20 +112,21 @@ inline Arena::Access::~Access() {
   if (--arena_->accesses_ == 0) arena_->protect(PROT_NONE);
 }
 
-inline Arena::Arena()
-    : base_{static_cast<std::byte*>(
+inline Arena::Arena(std::size_t capacity)
+    : capacity_{capacity},
+      base_{static_cast<std::byte*>(
           mmap(nullptr, capacity, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))} {
   if (base_ == MAP_FAILED) throw std::bad_alloc{};
 }
 
-inline Arena::~Arena() { munmap(base_, capacity); }
+inline Arena::~Arena() { munmap(base_, capacity_); }
 
 inline void* Arena::allocate(std::size_t bytes) {
   const std::size_t room = detail::round_up(bytes, margin) + 2 * margin;
-  if (room > capacity - used_) throw std::bad_alloc{};
+  if (room > capacity_ - used_) throw std::bad_alloc{};
   const Access access{*this};
   std::byte* const start = base_ + used_;
-  std::fill_n(start, room, poison);
+  if (fills_) std::fill_n(start, room, poison);
   used_ += room;
   ++live_;
   ++allocations_;
@@ -119,17 +136,22 @@ inline void* Arena::allocate(std::size_t bytes) {
 inline void Arena::deallocate(void* block, std::size_t bytes) {
   const Access access{*this};
   auto* const first = static_cast<std::byte*>(block);
-  if (!is_poison(first - margin) || !is_poison(first + bytes)) die("a write passed its block");
-  std::fill_n(first, bytes, poison);
+  if (fills_) {
+    if (!is_poison(first - margin) || !is_poison(first + bytes)) die("a write passed its block");
+    std::fill_n(first, bytes, poison);
+  } else {
+    const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(first) % page;
+    if (bytes > skipped) madvise(first + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
+  }
   if (--live_ == 0) used_ = 0;
 }
 
 inline bool Arena::holds(const void* address) const {
-  return !std::less<>{}(address, base_) && std::less<>{}(address, base_ + capacity);
+  return !std::less<>{}(address, base_) && std::less<>{}(address, base_ + capacity_);
 }
 
 inline void Arena::protect(int protection) const {
-  if (mprotect(base_, capacity, protection) != 0) die("mprotect failed");
+  if (mprotect(base_, capacity_, protection) != 0) die("mprotect failed");
 }
 
 }  // namespace qcomm::test::simulator

@@ -54,7 +54,7 @@ struct ShuffledThreads {
     each(n, [&](int i) { marks[i / 32] |= std::uint32_t{f(i)} << i % 32; });
   }
 
-  static void increment(std::uint32_t* count) { ++*count; }
+  static void increment(std::uint32_t* count, std::uint32_t by) { *count += by; }
 
   /// Teams run one after another, so a word that is not set yet never will be.
   static std::uint32_t await(const std::uint32_t* word) {

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <numeric>
 #include <qcomm/detail/exec/warp_lanes.hpp>
 #include <random>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 namespace qcomm::test::simulator {
@@ -30,12 +33,18 @@ class WarpReplay {
 
     template <class T>
     [[nodiscard]] T max(T value) const {
-      return static_cast<T>(replay_->reduce(static_cast<std::uint64_t>(value), true));
+      return std::ranges::max(replay_->gather(index_, value));
     }
 
     template <class T>
     [[nodiscard]] T sum(T value) const {
-      return static_cast<T>(replay_->reduce(static_cast<std::uint64_t>(value), false));
+      const auto all = replay_->gather(index_, value);
+      return std::accumulate(all.begin(), all.end(), T{0});
+    }
+
+    template <class T>
+    [[nodiscard]] T from_partner(const T& own, int distance) const {
+      return replay_->gather(index_, own)[static_cast<std::size_t>(index_ ^ distance)];
     }
 
    private:
@@ -46,13 +55,13 @@ class WarpReplay {
   /// Calls `body(lane)` for the lanes in the given order.
   template <class Body>
   void run(const std::vector<int>& lanes, const Body& body) {
-    results_.clear();
+    operands_.clear();
+    resolved_ = 0;
     wrote_ = false;
     for (;;) {
       waiting_ = 0;
-      partial_ = 0;
       for (const int lane : lanes) {
-        next_result_ = 0;
+        next_ = 0;
         lane_waits_ = false;
         body(Lane{*this, lane});
       }
@@ -60,26 +69,33 @@ class WarpReplay {
       if (waiting_ != lanes.size())
         throw std::logic_error{"only some lanes reach a warp operation"};
       if (wrote_) throw std::logic_error{"a write before a warp operation cannot be replayed"};
-      results_.push_back(partial_);
+      resolved_ = operands_.size();
     }
   }
 
  private:
-  /// Operands are magnitudes, so never negative.
-  std::uint64_t reduce(std::uint64_t operand, bool is_max) {
-    if (next_result_ < results_.size()) return results_[next_result_++];
-    if (!lane_waits_) {
-      partial_ = is_max ? std::max(partial_, operand) : partial_ + operand;
-      lane_waits_ = true;
+  /// All lanes' operands of the next operation. Until that is resolved, the others are zero.
+  template <class T>
+  std::array<T, detail::subwarp_size> gather(int lane, const T& operand) {
+    std::array<T, detail::subwarp_size> all{};
+    const auto own = static_cast<std::size_t>(lane);
+    if (next_ < resolved_) {
+      std::memcpy(all.data(), &operands_[std::exchange(next_, next_ + sizeof all)], sizeof all);
+      return all;
+    }
+    if (!std::exchange(lane_waits_, true)) {
+      operands_.resize(resolved_ + sizeof all);
+      std::memcpy(&operands_[resolved_ + own * sizeof(T)], &operand, sizeof(T));
       ++waiting_;
     }
-    return operand;
+    all[own] = operand;
+    return all;
   }
 
-  std::vector<std::uint64_t> results_;
-  std::size_t next_result_ = 0;
+  std::vector<std::byte> operands_;
+  std::size_t resolved_ = 0;  // These two are places among them.
+  std::size_t next_ = 0;
   std::size_t waiting_ = 0;
-  std::uint64_t partial_ = 0;
   bool lane_waits_ = false;
   bool wrote_ = false;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <qcomm/detail/codecs/rows/word_coder.hpp>
 #include <qcomm/detail/embedding/table_set.hpp>
 #include <qcomm/detail/engine/pairwise.hpp>
@@ -11,14 +12,20 @@ namespace qcomm::detail {
 
 /// For each other rank in turn, a header and its `bytes` for each table.
 template <class Header>
-struct Parcels {
+struct Messages {
   std::span<Header> headers{};
   std::byte* bytes = nullptr;
+  std::size_t dropped = 0;  ///< The bytes that arrived, if there was no memory for them.
+
+  void require_bytes() const {
+    if (dropped != 0) throw OutOfMemory{text("cannot allocate ", dropped, " bytes to receive")};
+  }
 };
 
 enum class Way { to_owners, from_owners };
 
-/// Bytes that are encoded already.
+/// A payload that only copies, for bytes that are already encoded. Without an output it drops
+/// them.
 template <class Space>
 class BytePayload final : public Payload {
  public:
@@ -37,6 +44,7 @@ class BytePayload final : public Payload {
   }
 
   void store(Range range, int /*owner*/, std::span<const std::byte> sealed) override {
+    if (output_ == nullptr) return;
     Backend<Space>::copy(*space_, output_ + range.output, sealed.data(), range.count);
   }
 
@@ -46,72 +54,96 @@ class BytePayload final : public Payload {
   std::byte* output_;
 };
 
-/// Moves parcels with the schedule and the pipeline of `AllToAll`: first headers, then bytes.
+/// Moves messages with the schedule and the pipeline of `AllToAll`: first headers, then bytes.
 class ByteExchange {
  public:
-  struct Road {
+  struct Connection {
     Link* link;
     Pipeline* pipeline;
-    std::size_t message_bytes;
+    Window window;
   };
 
   explicit ByteExchange(const TableSet& tables)
-      : tables_{&tables}, pairs_{tables.rank(), tables.ranks()} {}
+      : tables_{&tables},
+        plan_{plan_pairwise(tables.rank(), tables.ranks())},
+        parts_(plan_.routes.size()),
+        counts_(static_cast<std::size_t>(tables.ranks())) {
+    for (Split* const split : {&sent_, &received_}) split->assign({}, tables.ranks(), 0, "message");
+  }
 
-  [[nodiscard]] std::size_t most_slots() const { return Pipeline::most_slots(pairs_.plan()); }
+  [[nodiscard]] std::size_t slots_for_a_batch() const { return Pipeline::slots_for_a_batch(plan_); }
 
+  /// Allocates the pipeline's memory for up to `longest` bytes to or from each peer, in messages of
+  /// at most the connection's size.
+  template <class Space>
+  void reserve(const Space& space, const Connection& connection, std::size_t longest) {
+    if (tables_->ranks() == 1) return;
+    const BytePayload<Space> payload{space, nullptr, nullptr};
+    parts_.assign(plan_.routes.size(), Part{.count = longest});
+    connection.pipeline->reserve(plan_, {payload, plan_.routes.size(), connection.window, parts_},
+                                 *connection.link);
+  }
+
+  /// Call `reserve` first, and leave room for the headers. A rank that then has no memory for the
+  /// bytes still takes them off the wire, so that the ranks stay in step.
   template <class Space, class Header>
-  Parcels<Header> deliver(Launcher<Space>& launcher, const Road& road, Way way,
-                          const Parcels<Header>& out) {
+  Messages<Header> deliver(Launcher<Space>& launcher, const Connection& connection, Way way,
+                           const Messages<Header>& out) {
     const bool inward = way == Way::to_owners;
     const auto one_header = [](std::size_t /*index*/) { return sizeof(Header); };
-    measure(launcher, sent_, inward, one_header);
-    const std::size_t count = measure(launcher, received_, !inward, one_header) / sizeof(Header);
+    measure(sent_, inward, one_header);
+    const std::size_t count = measure(received_, !inward, one_header) / sizeof(Header);
     const auto headers = launcher.template shared<Header>(count);
-    swap(launcher.space(), road, launcher.share(out.headers).device, headers.device);
+    swap(launcher.space(), connection, launcher.share(out.headers).device, headers.device);
 
-    Parcels<Header> in{launcher.fetch(headers)};
-    measure(launcher, sent_, inward, [&](std::size_t i) { return out.headers[i].bytes; });
+    Messages<Header> in{launcher.fetch(headers)};
+    measure(sent_, inward, [&](std::size_t i) { return out.headers[i].bytes; });
     const std::size_t total =
-        measure(launcher, received_, !inward, [&](std::size_t i) { return in.headers[i].bytes; });
-    in.bytes = launcher.template take<std::byte>(total + overrun);
-    Backend<Space>::clear(launcher.space(), in.bytes + total, overrun);
-    swap(launcher.space(), road, out.bytes, in.bytes);
+        measure(received_, !inward, [&](std::size_t i) { return in.headers[i].bytes; });
+    try {
+      in.bytes = launcher.template take<std::byte>(total + overrun);
+      Backend<Space>::clear(launcher.space(), in.bytes + total, overrun);
+    } catch (const std::exception& error) {
+      if (!is_out_of_memory(error)) throw;
+      in.dropped = total + overrun;
+    }
+    swap(launcher.space(), connection, out.bytes, in.bytes);
     return in;
   }
 
  private:
-  /// Gives each peer the sizes of its parcels: one for each of its tables, or else of this rank's.
-  template <class Space, class SizeOf>
-  std::size_t measure(Launcher<Space>& launcher, Split& split, bool of_peers,
-                      const SizeOf& size_of) {
-    const auto counts =
-        launcher.template list<std::size_t>(static_cast<std::size_t>(tables_->ranks()));
+  /// Fills `split` with the bytes for each peer, and returns their total. A peer has one message
+  /// for each table that it owns if `of_peers`, or else for each table that this rank owns.
+  template <class SizeOf>
+  std::size_t measure(Split& split, bool of_peers, const SizeOf& size_of) {
+    counts_.assign(counts_.size(), 0);
     std::size_t index = 0;
     std::size_t total = 0;
     for (int peer = 0; peer < tables_->ranks(); ++peer) {
       if (peer == tables_->rank()) continue;
       const std::size_t end = index + (of_peers ? tables_->owned(peer) : tables_->own()).size();
-      std::size_t& count = counts[static_cast<std::size_t>(peer)];
+      std::size_t& count = counts_[static_cast<std::size_t>(peer)];
       for (; index < end; ++index) count += size_of(index);
       total += count;
     }
-    split.assign(counts, tables_->ranks(), total, "message");
+    split.assign(counts_, tables_->ranks(), total, "message");
     return total;
   }
 
   template <class Space>
-  void swap(const Space& space, const Road& road, const void* input, void* output) {
+  void swap(const Space& space, const Connection& connection, const void* input, void* output) {
     if (tables_->ranks() == 1) return;
     BytePayload<Space> payload{space, input, output};
-    const Chunks chunks{payload, pairs_.plan().routes.size(), road.message_bytes,
-                        pairs_.parts(sent_, received_)};
-    road.pipeline->run(pairs_.plan(), chunks, payload, *road.link);
-    road.link->complete();
+    list_pairwise(plan_, sent_, received_, parts_);
+    const Chunks chunks{payload, plan_.routes.size(), connection.window, parts_};
+    connection.pipeline->run(plan_, chunks, payload, *connection.link);
+    connection.link->complete();
   }
 
   const TableSet* tables_;
-  Pairwise pairs_;
+  Plan plan_;
+  PodVector<Part> parts_;
+  PodVector<std::size_t> counts_;
   Split sent_;
   Split received_;
 };

@@ -20,8 +20,8 @@ class ArgumentCheck {
   [[nodiscard]] std::size_t lookup(const Lookup<T, Space>& lookup) const {
     const std::size_t ids = lookup.ids.values.size;
     const std::size_t offsets = lookup.offsets.values.size;
-    usable("ids", lookup.ids.values.data, ids, lookup.ids.is_row_major);
-    usable("offsets", lookup.offsets.values.data, offsets, lookup.offsets.is_row_major);
+    usable("ids", lookup.ids.values.data, ids, lookup.ids.arrangement);
+    usable("offsets", lookup.offsets.values.data, offsets, lookup.offsets.arrangement);
     std::size_t batch = offsets == 0 ? ids : offsets - 1;
     if (!tables_->has_ids(table_)) {
       if (ids + offsets != 0) throw tables_->fault(table_, "it has ids, so give its Table's rows");
@@ -55,7 +55,7 @@ class ArgumentCheck {
   template <class T>
   void sized(const char* name, const Slice<T, Space>& slice, std::size_t count,
              std::size_t each) const {
-    usable(name, slice.values.data(), slice.values.size(), slice.is_row_major);
+    usable(name, slice.values.data(), slice.values.size(), slice.arrangement);
     if (slice.values.size() != count * each) {
       throw tables_->fault(table_, "the buffer of ", name, " has ", slice.values.size(),
                            " values, but ", count, " rows of ", each, " take ", count * each);
@@ -66,13 +66,15 @@ class ArgumentCheck {
     }
   }
 
-  void usable(const char* name, const void* data, std::size_t size, bool is_row_major) const {
+  void usable(const char* name, const void* data, std::size_t size,
+              const Arrangement& arrangement) const {
     if (size == 0) return;
     if (data == nullptr) throw tables_->fault(table_, "the buffer of ", name, " is a null pointer");
-    if (!is_row_major) {
-      throw tables_->fault(table_, "the View of ", name, " must be contiguous and in LayoutRight");
+    if (!arrangement.contiguous) {
+      throw tables_->fault(table_, "the View of ", name, arrangement.describe(),
+                           " is not contiguous; deep_copy it into one that is");
     }
-    work_->check(data);
+    work_->check(data, size);
   }
 
   const TableSet* tables_;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/embedding/history.hpp>
+#include <qcomm/detail/embedding/row_major.hpp>
 #include <qcomm/detail/embedding/step.hpp>
 #include <span>
 
@@ -18,16 +19,19 @@ struct Request {
 template <class T, class Space>
 class Owner {
  public:
-  explicit Owner(const TableSet& tables) : tables_{&tables} {}
+  /// `kept` holds what the backward call needs. The members' `launcher` lasts for one call.
+  Owner(const TableSet& tables, Launcher<Space>& kept) : tables_{&tables}, kept_{&kept} {}
 
-  /// Lists the ids of each table, rank after rank, and counts them. `own` is by table.
-  void read_requests(Launcher<Space>& launcher, const Step& step, const Parcels<RequestHeader>& in,
-                     std::span<const Request> own, History<Space>& history) {
+  /// Lists the ids of each table, rank after rank, and counts them. `own` is by table. It counts
+  /// nothing if it throws.
+  void read_requests(Launcher<Space>& launcher, const Step& step, const Messages<RequestHeader>& in,
+                     std::span<const Request> own, History& history) {
+    in.require_bytes();
     const auto ranks = static_cast<std::size_t>(tables_->ranks());
     const auto streams = launcher.template list<WordStream>(in.headers.size());
-    served_ = launcher.template list<Served>(tables_->size());
-    orders_ = launcher.template list<Order>(ranks * tables_->own().size());
-    foreign_ = launcher.template list<const Order*>(in.headers.size());
+    served_ = kept_->template list<Served>(tables_->size());
+    orders_ = kept_->template list<Order>(ranks * tables_->own().size());
+    foreign_ = kept_->template list<const Order*>(in.headers.size());
     std::size_t next = 0;
     Order* order = orders_.data();
     for (int rank = 0; rank < tables_->ranks(); ++rank) {
@@ -45,42 +49,45 @@ class Owner {
     if (!unpack_words(launcher, streams, in.bytes)) throw damaged_message();
     for (const std::size_t t : tables_->own()) {
       if (tables_->has_ids(t))
-        served_[t].ids = launcher.template take<std::uint64_t>(served_[t].rows);
+        served_[t].ids = kept_->template take<std::uint64_t>(served_[t].rows);
     }
-    launcher.run(orders_.size(), [&](std::size_t i) {
-      const Order& o = orders_[i];
+    const std::size_t jobs = orders_.size() * sizeof(typename Jobs<ReadRequest>::Entry) + 64;
+    kept_->leave_room(2 * jobs, 2 * jobs);
+    count(history, false);
+    for (const Order& o : orders_) {
       if (o.request.words.ids != 0) history.add_batch(o.table);
-      return ReadRequest{o.request.words, ids_of(o), history.sketch(o.table)};
-    });
+    }
   }
 
-  Shipment<T, Space> answer(Launcher<Space>& launcher, const Step& step,
-                            std::span<const Lookup<T, Space>> lookups,
-                            const History<Space>& history) {
+  /// Takes back what `read_requests` has counted in this call. It allocates nothing.
+  void uncount(History& history) {
+    count(history, true);
+    history.drop_new_batches();
+  }
+
+  OutgoingRows<T, Space> answer(Launcher<Space>& launcher, const Step& step,
+                                std::span<const Lookup<T, Space>> lookups, const History& history) {
     check_totals(lookups);
+    find_rows(launcher, lookups);
     if (step.hottest != 0) find_heats(launcher, step, lookups, history);
     const auto blocks = launcher.template list<RowBlock<T>>(foreign_.size());
-    const auto labels = launcher.template list<typename Shipment<T, Space>::Label>(blocks.size());
+    const auto labels =
+        launcher.template list<typename OutgoingRows<T, Space>::Label>(blocks.size());
     for (std::size_t b = 0; b < blocks.size(); ++b) {
       const Order& o = *foreign_[b];
       const Served& served = served_[o.table];
-      const bool has_ids = tables_->has_ids(o.table);
-      const T* const weights = lookups[o.table].weights.values.data();
-      blocks[b] = RowBlock<T>{
-          .rows = {weights + (has_ids ? 0 : extents(o).offset(o.first)), ids_of(o), extents(o)},
-          .heats = served.heats == nullptr ? nullptr : served.heats + o.first,
-          .may_repeat = !has_ids};
+      blocks[b] = RowBlock<T>{.rows = rows_from(served.values, o.first, extents(o).rows),
+                              .heats = served.heats == nullptr ? nullptr : served.heats + o.first,
+                              .may_repeat = !tables_->has_ids(o.table)};
       labels[b] = {o.table, {o.request.header.batch, extents(o).width}};
     }
     return {launcher, step, blocks, labels};
   }
 
   /// The distinct rows that this rank asked of its own table.
-  [[nodiscard]] Rows<T> own_rows(std::size_t t, const T* weights) const {
+  [[nodiscard]] Rows<T> own_rows(std::size_t t) const {
     const Served& served = served_[t];
-    const Extents extents{served.rows, tables_->width(t)};
-    if (tables_->has_ids(t)) return {weights, served.ids + served.own_first, extents};
-    return {weights + extents.offset(served.own_first), nullptr, extents};
+    return rows_from(served.values, served.own_first, served.rows - served.own_first);
   }
 
   /// Makes room for every rank's gradients of an own table, and returns that for this rank's.
@@ -90,15 +97,15 @@ class Owner {
     return served_[t].gradients + all.offset(served_[t].own_first);
   }
 
-  /// Adds by id, in rank order. `results` is by table.
-  void collect(Launcher<Space>& launcher, const Parcels<BlockHeader>& in,
-               std::span<RowGradients<T>> results) {
+  /// Sorts the ids, and lays out the `results` of each table in the memory of `lasting`. Returns
+  /// where the other ranks' gradients go.
+  std::span<RowTarget<T>> expect_sums(Launcher<Space>& launcher, Launcher<Space>& lasting,
+                                      std::span<RowGradients<T>> results) {
     const auto targets = launcher.template list<RowTarget<T>>(foreign_.size());
     for (std::size_t b = 0; b < targets.size(); ++b) {
       const Order& o = *foreign_[b];
       targets[b] = {served_[o.table].gradients + extents(o).offset(o.first), extents(o)};
     }
-    decode_blocks(launcher, in, targets);
 
     const auto own = tables_->own();
     const auto runs = launcher.template list<KeyRun>(own.size());
@@ -114,19 +121,26 @@ class Owner {
     });
     const auto groups = group_keys(launcher, keys, runs);
     launcher.run(own.size(), [&](std::size_t k) {
-      auto* const ids = launcher.template take<std::uint64_t>(groups[k].count);
+      auto* const ids = lasting.template take<std::uint64_t>(groups[k].count);
       results[own[k]].ids = {reinterpret_cast<const std::int64_t*>(ids), groups[k].count};
       return ShiftIds{groups[k].keys, ids, static_cast<int>(groups[k].count), 0 - runs[k].base};
     });
-    launcher.run(own.size(), [&](std::size_t k) {
+    additions_ = launcher.template list<AddRows<T>>(own.size());
+    for (std::size_t k = 0; k < own.size(); ++k) {
       const std::size_t t = own[k];
       const Rows<T> arrived{served_[t].gradients, nullptr, {served_[t].rows, tables_->width(t)}};
       const std::size_t size = arrived.extents.offset(groups[k].count);
-      T* const sums = launcher.template take<T>(size);
+      T* const sums = lasting.template take<T>(size);
       results[t].rows = tables_->has_ids(t) ? std::span<const T>{sums, size}
                                             : std::span{arrived.matrix, arrived.extents.size()};
-      return AddRows<T>{arrived, groups[k].order, groups[k].starts, sums, groups[k].count};
-    });
+      additions_[k] = {arrived, groups[k].order, groups[k].starts, sums, groups[k].count};
+    }
+    return targets;
+  }
+
+  /// Once the gradients have arrived, adds them by id, in rank order.
+  void add_sums(Launcher<Space>& launcher) const {
+    launcher.run(additions_.size(), [&](std::size_t k) { return additions_[k]; });
   }
 
  private:
@@ -135,11 +149,12 @@ class Owner {
     std::size_t rows = 0;
     std::size_t own_first = 0;
     std::uint64_t* ids = nullptr;
+    Rows<T> values{};  ///< These three last for one call.
     std::uint8_t* heats = nullptr;
     T* gradients = nullptr;
   };
 
-  /// One rank's share of those.
+  /// One rank's request to one table, and where its rows begin in that table's `Served`.
   struct Order {
     std::size_t table = 0;
     std::size_t first = 0;
@@ -152,6 +167,34 @@ class Owner {
 
   [[nodiscard]] std::uint64_t* ids_of(const Order& o) const {
     return tables_->has_ids(o.table) ? served_[o.table].ids + o.first : nullptr;
+  }
+
+  static Rows<T> rows_from(const Rows<T>& all, std::size_t first, std::size_t count) {
+    const Extents extents{count, all.extents.width};
+    if (all.picks != nullptr) return {all.matrix, all.picks + first, extents};
+    return {all.matrix + extents.offset(first), nullptr, extents};
+  }
+
+  void count(const History& history, bool takes_back) {
+    kept_->run(orders_.size(), [&](std::size_t i) {
+      const Order& o = orders_[i];
+      return ReadRequest{o.request.words, ids_of(o), history.sketch(o.table), takes_back};
+    });
+  }
+
+  void find_rows(Launcher<Space>& launcher, std::span<const Lookup<T, Space>> lookups) {
+    launcher.run(tables_->own().size(), [&](std::size_t k) {
+      const std::size_t t = tables_->own()[k];
+      const Slice<const T, Space>& weights = lookups[t].weights;
+      Served& served = served_[t];
+      const Extents all{served.rows, tables_->width(t)};
+      served.values = {weights.values.data(), served.ids, all};
+      if (weights.arrangement.is_row_major()) return PickRows{};
+      T* const copy = launcher.template take<T>(all.size());
+      served.values = {copy, nullptr, all};
+      return PickRows{
+          weights.values.data(), weights.arrangement, sizeof(T) == 8, served.ids, all, copy};
+    });
   }
 
   Request expect(Launcher<Space>& launcher, const Step& step, std::size_t t,
@@ -177,11 +220,11 @@ class Owner {
   }
 
   void find_heats(Launcher<Space>& launcher, const Step& step,
-                  std::span<const Lookup<T, Space>> lookups, const History<Space>& history) {
+                  std::span<const Lookup<T, Space>> lookups, const History& history) {
     const auto bad_rows = launcher.template shared<std::uint64_t>(tables_->size());
     launcher.run(tables_->own().size(), [&](std::size_t k) {
       const std::size_t t = tables_->own()[k];
-      const std::span<const T> given = lookups[t].frequencies.values;
+      const std::span<const T> given = in_row_major(launcher, lookups[t].frequencies);
       if (given.empty() && !tables_->has_ids(t)) return FindHeats<T>{};
       Served& served = served_[t];
       served.heats = launcher.template take<std::uint8_t>(served.rows);
@@ -203,9 +246,11 @@ class Owner {
   }
 
   const TableSet* tables_;
+  Launcher<Space>* kept_;
   std::span<Served> served_;  // By table.
   std::span<Order> orders_;
-  std::span<const Order*> foreign_;  // Those of other ranks, in the order of their parcels.
+  std::span<const Order*> foreign_;  // Those of other ranks, in the order of their messages.
+  std::span<AddRows<T>> additions_;
 };
 
 }  // namespace qcomm::detail

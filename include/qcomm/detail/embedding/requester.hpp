@@ -13,16 +13,17 @@ namespace qcomm::detail {
 template <class T, class Space>
 class Requester {
  public:
-  explicit Requester(const TableSet& tables) : tables_{&tables} {}
+  /// `kept` holds what the backward call needs. The members' `launcher` lasts for one call.
+  Requester(const TableSet& tables, Launcher<Space>& kept) : tables_{&tables}, kept_{&kept} {}
 
-  /// By table.
+  /// One request for each table.
   [[nodiscard]] std::span<const Request> requests() const { return requests_; }
   [[nodiscard]] std::size_t batch(std::size_t t) const { return requests_[t].header.batch; }
 
-  Parcels<RequestHeader> ask(Launcher<Space>& launcher, const Step& step,
-                             std::span<const Lookup<T, Space>> lookups, Workspace<Space>& work) {
+  Messages<RequestHeader> ask(Launcher<Space>& launcher, const Step& step,
+                              std::span<const Lookup<T, Space>> lookups, Workspace<Space>& work) {
     check_one_for_each_table(*tables_, lookups.size(), "lookups");
-    requests_ = launcher.template list<Request>(lookups.size());
+    requests_ = kept_->template list<Request>(lookups.size());
     const auto runs = launcher.template list<KeyRun>(lookups.size());
     KeyRun run;
     for (std::size_t t = 0; t < lookups.size(); ++t) {
@@ -37,6 +38,7 @@ class Requester {
     launcher.run(lookups.size(), [&](std::size_t t) {
       auto& [header, words] = requests_[t];
       header.distinct = tables_->has_ids(t) ? groups_[t].count : header.batch;
+      if (!tables_->is_own(t)) uses_[t].heats = kept_->template take<std::uint8_t>(header.distinct);
       words = request_for(*tables_, t, header.distinct, step);
       streams[t] = take_words(launcher, words.count());
       words.words = streams[t].words;
@@ -45,42 +47,57 @@ class Requester {
     return pack_requests(launcher, step, streams);
   }
 
-  void receive(Launcher<Space>& launcher, const Parcels<BlockHeader>& in,
-               std::span<const Lookup<T, Space>> lookups, const Owner<T, Space>& owner) {
+  /// Returns where the other ranks' rows go.
+  std::span<RowTarget<T>> expect_rows(Launcher<Space>& launcher,
+                                      std::span<const Lookup<T, Space>> lookups) {
+    for (std::size_t t = 0; t < lookups.size(); ++t) {
+      uses_[t].output = row_major_room(launcher, lookups[t].output);
+      uses_[t].bounds = row_major_room(launcher, lookups[t].bounds);
+    }
     const auto remote = tables_->remote();
     const auto targets = launcher.template list<RowTarget<T>>(remote.size());
-    for (std::size_t b = 0; b < remote.size(); ++b) {
-      targets[b] = uses_[remote[b]].arrived = target_for(launcher, remote[b], lookups[remote[b]]);
-    }
-    decode_blocks(launcher, in, targets);
+    for (std::size_t b = 0; b < remote.size(); ++b)
+      targets[b] = uses_[remote[b]].arrived = target_for(launcher, remote[b]);
+    return targets;
+  }
+
+  /// Once the rows have arrived, fills the outputs.
+  void expand(Launcher<Space>& launcher, std::span<const Lookup<T, Space>> lookups,
+              const Owner<T, Space>& owner) const {
     launcher.run(lookups.size(), [&](std::size_t t) {
       const RowTarget<T>& arrived = uses_[t].arrived;
-      const Rows<T> rows = tables_->is_own(t) ? owner.own_rows(t, lookups[t].weights.values.data())
+      const Rows<T> rows = tables_->is_own(t) ? owner.own_rows(t)
                                               : Rows<T>{arrived.values, nullptr, arrived.extents};
-      const std::span<T> output = lookups[t].output.values;
+      const std::span<T> output = uses_[t].output;
       if (tables_->is_own(t) && !tables_->has_ids(t)) {
         launcher.copy(output.data(), rows.matrix, output.size());
       }
       return expansion(t, rows, output.data());
     });
     launcher.run(lookups.size(), [&](std::size_t t) {
-      const std::span<T> bounds = lookups[t].bounds.values;
+      const std::span<T> bounds = uses_[t].bounds;
       if (bounds.empty()) return AddRows<T>{};
       if (!tables_->is_own(t)) return expansion(t, {uses_[t].arrived.bounds}, bounds.data());
       Backend<Space>::clear(launcher.space(), bounds.data(), bounds.size_bytes());
       return AddRows<T>{};
     });
+    for (std::size_t t = 0; t < lookups.size(); ++t) {
+      put_back(launcher, uses_[t].output, lookups[t].output);
+      put_back(launcher, uses_[t].bounds, lookups[t].bounds);
+    }
   }
 
-  /// `gradients` is by table. Those of this rank's own tables go straight to `owner`.
-  Shipment<T, Space> send_back(Launcher<Space>& launcher, const Step& step,
-                               std::span<const T* const> gradients, Owner<T, Space>& owner) {
+  /// `gradients` is by table. Those of this rank's own tables go straight to `owner`. Without ids
+  /// they are a result, and so lie in the memory of `lasting`.
+  OutgoingRows<T, Space> send_back(Launcher<Space>& launcher, Launcher<Space>& lasting,
+                                   const Step& step, std::span<const T* const> gradients,
+                                   Owner<T, Space>& owner) {
     const auto sums = launcher.template list<const T*>(gradients.size());
     launcher.run(gradients.size(), [&](std::size_t t) {
       const bool is_own = tables_->is_own(t);
       const std::size_t size = distinct(t).size();
       if (!tables_->has_ids(t)) {
-        if (is_own) launcher.copy(owner.expect_gradients(launcher, t), gradients[t], size);
+        if (is_own) launcher.copy(owner.expect_gradients(lasting, t), gradients[t], size);
         sums[t] = gradients[t];
         return AddRows<T>{};
       }
@@ -94,12 +111,14 @@ class Requester {
     });
     const auto remote = tables_->remote();
     const auto blocks = launcher.template list<RowBlock<T>>(remote.size());
-    const auto labels = launcher.template list<typename Shipment<T, Space>::Label>(blocks.size());
+    const auto labels =
+        launcher.template list<typename OutgoingRows<T, Space>::Label>(blocks.size());
     for (std::size_t b = 0; b < remote.size(); ++b) {
       const std::size_t t = remote[b];
       blocks[b] = RowBlock<T>{.rows = {sums[t], nullptr, distinct(t)},
-                              // Without ids nothing was added, so a hot row would pay at each use.
-                              .heats = tables_->has_ids(t) ? uses_[t].arrived.heats : nullptr,
+                              // Without ids, each use of a row sends a gradient, so heat is
+                              // ignored.
+                              .heats = tables_->has_ids(t) ? uses_[t].heats : nullptr,
                               .random = step.random.fork(t)};
       labels[b] = {t, {batch(t), tables_->width(t)}};
     }
@@ -110,7 +129,10 @@ class Requester {
   struct Use {
     std::uint32_t* bag_starts = nullptr;  ///< Both are null unless it is pooled.
     std::uint64_t* bag_of = nullptr;
-    RowTarget<T> arrived{};
+    std::uint8_t* heats = nullptr;
+    RowTarget<T> arrived{};  ///< These three last for the forward call, and are row-major.
+    std::span<T> output{};
+    std::span<T> bounds{};
   };
 
   [[nodiscard]] Extents distinct(std::size_t t) const {
@@ -119,15 +141,15 @@ class Requester {
 
   void group_ids(Launcher<Space>& launcher, std::span<const Lookup<T, Space>> lookups,
                  std::span<const KeyRun> runs, std::size_t total) {
-    uses_ = launcher.template list<Use>(lookups.size());
+    uses_ = kept_->template list<Use>(lookups.size());
     auto* const keys = launcher.template take<std::uint64_t>(total);
     const auto faults = launcher.template shared<EntryFault>(lookups.size());
     launcher.run(lookups.size(), [&](std::size_t t) {
-      const IntegerArray& ids = lookups[t].ids.values;
-      const IntegerArray& offsets = lookups[t].offsets.values;
+      const IntegerArray ids = in_row_major(launcher, lookups[t].ids);
+      const IntegerArray offsets = in_row_major(launcher, lookups[t].offsets);
       if (offsets.size != 0) {
         uses_[t] = {launcher.template take<std::uint32_t>(offsets.size),
-                    launcher.template take<std::uint64_t>(ids.size)};
+                    kept_->template take<std::uint64_t>(ids.size)};
       }
       return ReadIds{ids,
                      offsets,
@@ -138,49 +160,49 @@ class Requester {
                      uses_[t].bag_of,
                      faults.device + t};
     });
-    groups_ = group_keys(launcher, keys, runs);
+    groups_ = group_keys(*kept_, keys, runs);
     launcher.fetch(faults);
     for (std::size_t t = 0; t < lookups.size(); ++t) {
       check_entries(*tables_, t, lookups[t], faults.host[t]);
     }
   }
 
-  Parcels<RequestHeader> pack_requests(Launcher<Space>& launcher, const Step& step,
-                                       std::span<const WordStream> by_table) {
+  Messages<RequestHeader> pack_requests(Launcher<Space>& launcher, const Step& step,
+                                        std::span<const WordStream> by_table) {
     const auto remote = tables_->remote();
     const auto streams = launcher.template list<WordStream>(remote.size());
     for (std::size_t b = 0; b < remote.size(); ++b) streams[b] = by_table[remote[b]];
-    Parcels<RequestHeader> parcels{launcher.template list<RequestHeader>(remote.size())};
+    Messages<RequestHeader> messages{launcher.template list<RequestHeader>(remote.size())};
     pack_words(launcher, streams, step.precision.entropy_coded, [&](std::size_t total) {
-      return parcels.bytes = launcher.template take<std::byte>(total);
+      return messages.bytes = launcher.template take<std::byte>(total);
     });
     for (std::size_t b = 0; b < remote.size(); ++b) {
-      parcels.headers[b] = requests_[remote[b]].header;
-      parcels.headers[b].bytes = streams[b].bytes;
+      messages.headers[b] = requests_[remote[b]].header;
+      messages.headers[b].bytes = streams[b].bytes;
       step.traffic[remote[b]].wire_bytes += sizeof(RequestHeader) + streams[b].bytes;
     }
-    return parcels;
+    return messages;
   }
 
   /// Rows without ids are decoded straight into the output.
-  RowTarget<T> target_for(Launcher<Space>& launcher, std::size_t t,
-                          const Lookup<T, Space>& lookup) {
+  RowTarget<T> target_for(Launcher<Space>& launcher, std::size_t t) const {
+    const Use& use = uses_[t];
     const Extents extents = distinct(t);
     const auto place = [&](std::span<T> last, std::size_t size) -> T* {
       return tables_->has_ids(t) ? launcher.template take<T>(size) : last.data();
     };
-    return {place(lookup.output.values, extents.size()), extents,
-            lookup.bounds.values.empty() ? nullptr : place(lookup.bounds.values, extents.rows),
-            launcher.template take<std::uint8_t>(extents.rows)};
+    return {place(use.output, extents.size()), extents,
+            use.bounds.empty() ? nullptr : place(use.bounds, extents.rows), use.heats};
   }
 
-  /// From distinct rows to a row for each id or bag.
+  /// The job that expands the distinct rows into one output row for each id or bag.
   [[nodiscard]] AddRows<T> expansion(std::size_t t, const Rows<T>& rows, T* out) const {
     return {rows, groups_[t].group_of, uses_[t].bag_starts, out,
             tables_->has_ids(t) ? batch(t) : 0};
   }
 
   const TableSet* tables_;
+  Launcher<Space>* kept_;
   std::span<Request> requests_;  // These are all by table.
   std::span<const Groups> groups_;
   std::span<Use> uses_;

@@ -3,22 +3,22 @@
 #include <concepts>
 #include <cstddef>
 #include <qcomm/detail/codecs/rows/ids.hpp>
-#include <qcomm/detail/util/buffer.hpp>
-#include <ranges>
+#include <qcomm/detail/exec/reach.hpp>
 #include <type_traits>
 
-// Members that take any kind of buffer, so that a list of them has one type.
+// Views that convert from any kind of buffer, so that all of a call's lookups have one type.
 
 namespace qcomm::detail {
 
-/// Not a temporary container, which would be gone before the call.
+/// Any buffer except a temporary container, which would be destroyed before the call.
 template <class X>
 concept LastingBuffer = requires { typename BufferTraits<std::remove_reference_t<X>>::Value; } &&
-                        (std::ranges::borrowed_range<X> || !std::ranges::range<X>);
+                        (std::ranges::borrowed_range<X> ||
+                         ForeignSpan<std::remove_reference_t<X>> || !std::ranges::range<X>);
 
 template <class Space, class X>
 auto open_in(X& x) {
-  static_assert(Backend<Space>::template reaches<typename BufferTraits<X>::Memory>,
+  static_assert(Reaches<Space, X>,
                 "This buffer is out of the execution space's reach: name the space, as in "
                 "qcomm::Lookup<float, Kokkos::Cuda>, and pass Views in its memory.");
   return BufferTraits<X>::open(x);
@@ -33,13 +33,13 @@ struct Slice {
   Slice(X&& x) {  // NOLINT(*-explicit-*, *-forwarding-reference-overload)
     const auto buffer = open_in<Space>(x);
     values = buffer.values;
-    is_row_major = buffer.arrangement.is_row_major();
+    arrangement = buffer.arrangement;
     if (buffer.shape.dimensions() == 2) columns = buffer.shape.extent(1);
   }
 
   std::span<T> values;
   std::size_t columns = 0;  ///< Of a View with two dimensions.
-  bool is_row_major = true;
+  Arrangement arrangement;
 };
 
 template <class Space>
@@ -52,11 +52,11 @@ struct IntegerSlice {
     const auto buffer = open_in<Space>(x);
     values = {buffer.values.data(), buffer.values.size(), sizeof(Integer) == 8,
               std::is_signed_v<Integer>};
-    is_row_major = buffer.arrangement.is_row_major();
+    arrangement = buffer.arrangement;
   }
 
   IntegerArray values;
-  bool is_row_major = true;
+  Arrangement arrangement;
 };
 
 }  // namespace qcomm::detail

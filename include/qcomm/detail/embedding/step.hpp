@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <qcomm/detail/codecs/rows/row_coder.hpp>
 #include <qcomm/detail/embedding/byte_exchange.hpp>
+#include <qcomm/detail/embedding/room.hpp>
 #include <span>
 
 // What the two sides of a table share: the ranks that use its rows, and its owner.
@@ -14,7 +15,7 @@ namespace qcomm::detail {
 /// The settings of one call.
 struct Step {
   RowPrecision precision;
-  int hottest = 0;  ///< In either direction. With 0, frequencies do not matter.
+  int hottest = 0;  ///< The highest heat (see row_format.hpp). With 0, frequencies are unused.
   Random random{0};
   std::span<TableStats::Traffic> traffic{};  ///< Of this call, by table.
 };
@@ -25,7 +26,7 @@ struct RequestHeader {
   std::uint32_t distinct = 0;  ///< The rows that it asks for.
 };
 
-/// Without its words.
+/// Returns the layout of a request for table `t`. The caller sets its `words` pointer.
 inline RequestWords request_for(const TableSet& tables, std::size_t t, std::uint32_t distinct,
                                 const Step& step) {
   return {.ids = tables.has_ids(t) ? static_cast<int>(distinct) : 0,
@@ -36,39 +37,49 @@ inline RequestWords request_for(const TableSet& tables, std::size_t t, std::uint
 inline TransportError damaged_message() { return TransportError{"a message arrived damaged"}; }
 
 template <class T, class Space>
-void decode_blocks(Launcher<Space>& launcher, const Parcels<BlockHeader>& parcels,
+void decode_blocks(Launcher<Space>& launcher, const Messages<BlockHeader>& messages,
                    std::span<RowTarget<T>> targets) {
-  if (!decode_rows<T>(launcher, parcels.headers, parcels.bytes, targets)) throw damaged_message();
+  messages.require_bytes();
+  if (!decode_rows<T>(launcher, messages.headers, messages.bytes, targets)) throw damaged_message();
 }
 
 /// Blocks on their way out. Their bounds are settled with the other ranks before they are encoded.
 template <class T, class Space>
-class Shipment {
+class OutgoingRows {
  public:
   struct Label {
     std::size_t table = 0;
     Extents batch{};  ///< The rows that its block stands for.
   };
 
-  Shipment() = default;
-  Shipment(Launcher<Space>& launcher, const Step& step, std::span<RowBlock<T>> blocks,
-           std::span<const Label> labels)
+  OutgoingRows() = default;
+  OutgoingRows(Launcher<Space>& launcher, const Step& step, std::span<RowBlock<T>> blocks,
+               std::span<const Label> labels)
       : launcher_{&launcher},
         encoder_{launcher, step.precision, blocks},
+        blocks_{blocks},
         labels_{labels},
         traffic_{step.traffic} {}
 
-  [[nodiscard]] Launcher<Space>& launcher() const { return *launcher_; }
   [[nodiscard]] MeanBound mean_bound() const { return encoder_.mean_bound(); }
 
-  Parcels<BlockHeader> encode(const MeanBound& of_all_ranks, int ranks) {
+  /// What the rest of the call needs, if it is to receive `incoming`.
+  [[nodiscard]] Room<T, Space> room(const TableSet& tables,
+                                    std::span<const RowTarget<T>> incoming) const {
+    Room<T, Space> room{*launcher_, tables};
+    for (const RowBlock<T>& block : blocks_) room.add_sent(block);
+    for (const RowTarget<T>& target : incoming) room.add_received(target.extents);
+    return room;
+  }
+
+  Messages<BlockHeader> encode(const MeanBound& of_all_ranks, int ranks) {
     encoder_.tighten_to(of_all_ranks, static_cast<std::size_t>(ranks) - 1);
-    Parcels<BlockHeader> parcels;
-    parcels.headers = encoder_.encode([&](std::size_t total) {
-      return parcels.bytes = launcher_->template take<std::byte>(total);
+    Messages<BlockHeader> messages;
+    messages.headers = encoder_.encode([&](std::size_t total) {
+      return messages.bytes = launcher_->template take<std::byte>(total);
     });
-    for (std::size_t b = 0; b < labels_.size(); ++b) count(labels_[b], parcels.headers[b]);
-    return parcels;
+    for (std::size_t b = 0; b < labels_.size(); ++b) count(labels_[b], messages.headers[b]);
+    return messages;
   }
 
  private:
@@ -83,6 +94,7 @@ class Shipment {
 
   Launcher<Space>* launcher_ = nullptr;
   RowEncoder<T, Space> encoder_;
+  std::span<const RowBlock<T>> blocks_;
   std::span<const Label> labels_;
   std::span<TableStats::Traffic> traffic_;
 };

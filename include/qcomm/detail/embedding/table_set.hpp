@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <qcomm/collectives/tables.hpp>
 #include <qcomm/detail/engine/signature.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <span>
 #include <string>
 #include <utility>
@@ -14,6 +15,7 @@ namespace qcomm::detail {
 /// The tables of an exchange, checked, and who owns which.
 class TableSet {
  public:
+  template <class = void>  // So that only its callers compile it.
   TableSet(std::vector<Table> tables, int rank, int ranks)
       : tables_{std::move(tables)}, rank_{rank}, owned_(static_cast<std::size_t>(ranks)) {
     for (std::size_t t = 0; t < size(); ++t) add(t);
@@ -30,6 +32,7 @@ class TableSet {
   [[nodiscard]] std::size_t rows(std::size_t t) const { return tables_[t].rows; }
   [[nodiscard]] int width(std::size_t t) const { return static_cast<int>(tables_[t].width); }
   [[nodiscard]] bool has_ids(std::size_t t) const { return rows(t) != 0; }
+  [[nodiscard]] int owner(std::size_t t) const { return tables_[t].owner.value_or(0); }
   [[nodiscard]] bool is_own(std::size_t t) const { return tables_[t].owner == rank_; }
 
   [[nodiscard]] std::span<const std::size_t> owned(int rank) const {
@@ -37,7 +40,7 @@ class TableSet {
   }
   [[nodiscard]] std::span<const std::size_t> own() const { return owned(rank_); }
 
-  /// Those of the other ranks, by owner.
+  /// The tables that other ranks own, sorted by owner.
   [[nodiscard]] std::span<const std::size_t> remote() const { return remote_; }
 
   /// The keys of `count` ids, which follow those of `before`. Throws if there are too many in all.
@@ -66,14 +69,18 @@ class TableSet {
 
   [[nodiscard]] std::string describe(std::size_t t) const {
     if (t >= size()) return text("no table ", t);
-    return text(name(t), " (", rows(t), " rows of width ", width(t), " on rank ",
-                tables_[t].owner.value_or(0), ")");
+    return text(describe_up_to_owner(t), owner(t), ")");
+  }
+
+  [[nodiscard]] std::string describe_up_to_owner(std::size_t t) const {
+    return text(name(t), " (", rows(t), " rows of width ", width(t), " on rank ");
   }
 
  private:
   static constexpr std::size_t most_lookups = std::size_t{1} << 29;
   static constexpr std::uint64_t most_rows = std::uint64_t{1} << 62;
 
+  template <class = void>
   void add(std::size_t t) {
     Table& table = tables_[t];
     const int owner = table.owner.value_or(static_cast<int>(t % owned_.size()));
@@ -96,7 +103,7 @@ class TableSet {
   int rank_;
   std::vector<std::vector<std::size_t>> owned_;
   std::vector<std::size_t> remote_;
-  std::vector<std::uint64_t> bases_{0};
+  PodVector<std::uint64_t> bases_ = PodVector<std::uint64_t>(1);
   std::uint64_t fingerprint_ = 0;
 };
 

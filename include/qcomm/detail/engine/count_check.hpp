@@ -2,11 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <qcomm/detail/protocols/ports.hpp>
+#include <qcomm/detail/protocols/link.hpp>
 #include <qcomm/detail/util/arithmetic.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <span>
 #include <string>
-#include <vector>
 
 namespace qcomm::detail {
 
@@ -15,8 +15,8 @@ struct PairCounts {
   std::span<const std::size_t> sent;
   std::span<const std::size_t> expected;
 
-  /// Each message is hashed in by its sender and out by its receiver, so one number checks them
-  /// all.
+  /// A sender adds a hash of each message's ranks and count, and the receiver subtracts the hash
+  /// that it expects. So the sum over all ranks is 0 if all counts match.
   [[nodiscard]] std::uint64_t imbalance(int rank) const {
     const auto hash = [](std::size_t from, std::size_t to, std::size_t count) {
       return hash_combine(hash_combine(scramble(from), to), count);
@@ -30,15 +30,16 @@ struct PairCounts {
   }
 };
 
-/// Finds the counts behind an imbalance.
+/// Finds which counts differ, when the ranks' imbalances do not add up to 0.
 class CountCheck {
  public:
-  /// Collective. Empty on a rank whose senders all agree with it.
-  std::string find_difference(Link& link, const PairCounts& counts) {
-    sent_.assign(counts.sent.begin(), counts.sent.end());
+  /// Collective. Describes the first count that this rank does not expect, or returns "".
+  __attribute__((cold)) std::string find_difference(Link& link, const PairCounts& counts) {
+    sent_.clear();
+    for (const std::size_t count : counts.sent) sent_.push_back(count);
     announced_ = sent_;
-    std::vector<Send> sends;
-    std::vector<Receive> receives;
+    PodVector<Send> sends;
+    PodVector<Receive> receives;
     for (int peer = 0; peer < link.size(); ++peer) {
       if (peer == link.rank()) continue;
       const auto at = static_cast<std::size_t>(peer);
@@ -56,8 +57,8 @@ class CountCheck {
   }
 
  private:
-  std::vector<std::uint64_t> sent_;
-  std::vector<std::uint64_t> announced_;
+  PodVector<std::uint64_t> sent_;
+  PodVector<std::uint64_t> announced_;
 };
 
 }  // namespace qcomm::detail

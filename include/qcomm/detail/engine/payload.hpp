@@ -2,181 +2,194 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <qcomm/core/compressor.hpp>
-#include <qcomm/detail/codecs/tiles/formats/cast.hpp>
-#include <qcomm/detail/codecs/tiles/tile_codec.hpp>
-#include <qcomm/detail/engine/round.hpp>
+#include <numeric>
+#include <qcomm/detail/engine/compressor_view.hpp>
 #include <qcomm/detail/engine/workspace.hpp>
-#include <qcomm/detail/exec/add_scaled.hpp>
 #include <qcomm/detail/protocols/chunks.hpp>
 #include <span>
-#include <utility>
 
 namespace qcomm::detail {
 
-/// Plain values on their way between a codec's decode and its encode, which may well lose bits.
+/// A linear map that is applied to each chunk just before it is encoded, and undone just after it
+/// is decoded. `block` and the codec's unit divide one another.
 template <class T>
-struct Decoded : Identity<T> {
-  static constexpr bool lossless = false;
+struct Filter {
+  std::size_t block;
+  FunctionRef<void(std::span<T>)> before;
+  FunctionRef<void(std::span<T>)> after;
 };
 
-template <class C, class T, class Space>
-class CodecPayload final : public Payload {
+/// One run of a plan with one codec. A call has one, unless its compressor is staged.
+template <class T>
+struct Round {
+  Call call{};
+  const Plan* plan = nullptr;
+  std::span<const T> input{};
+  std::span<T> output{};
+  std::span<const Part> parts{};  ///< As in `Job`.
+  Part own{};                     ///< As in `Job`.
+  T* errors = nullptr;  ///< If not null, it is laid out like the input, and gets what is lost.
+  T error_weight = 1;   ///< Each error is multiplied by this as it is added to `errors`.
+  const Filter<T>* filter = nullptr;
+  bool is_level = false;  ///< Its plan is one of `Levels`, which go straight to the owners.
+};
+
+/// Does the pipeline's encoding, adding and decoding with a codec, in a round's buffers.
+template <class T, class Space>
+class CodecPayload : public Payload {
  public:
-  /// An owner's input must already be in its place in the output.
-  CodecPayload(C codec, const Round<T>& round, Workspace<Space>& work, Stats& stats)
+  CodecPayload(const CodecView<T>& codec, const Round<T>& round, Workspace<Space>& work)
       : Payload{{round.input.size(), sizeof(T),
-                 round.filter == nullptr ? codec.unit()
-                                         : std::max<std::size_t>(codec.unit(), round.filter->block),
-                 FixedRateCodec<C>}},
-        codec_{std::move(codec)},
-        round_{round},
-        work_{&work},
-        stats_{&stats} {
-    if (codec_.unit() == 0) throw InvalidArgument("a codec's unit() is 0; use 1 or more");
+                 std::max(codec.unit, round.filter == nullptr ? 0 : round.filter->block),
+                 codec.fixed_rate,
+                 std::lcm(codec.granule, round.filter == nullptr ? 1 : round.filter->block),
+                 Backend<Space>::is_device && codec.reports_status,
+                 !Backend<Space>::is_device && codec.goes_straight_to_owner}},
+        codec_{&codec},
+        round_{&round},
+        work_{&work} {
+    if (codec.unit == 0) throw InvalidArgument("a codec's unit() is 0; use 1 or more");
+    if (codec.granule == 0 || codec.unit % codec.granule != 0)
+      throw InvalidArgument("a codec's granule() must divide its unit()");
   }
 
   /// Gets the memory that merges of up to `length` values need, before anything is in flight.
   void prepare(std::size_t length) {
-    const std::size_t bytes = scratch_bytes_of(codec_, work_->space, length);
+    const std::size_t bytes = codec_->scratch_bytes(length);
     scratch_ = {work_->codec.reserve(bytes), bytes};
-    sources_ = work_->sources_of(*round_.plan);
+    sources_ = work_->sources_of(*round_->plan);
     std::size_t arrays = tracks_errors() ? 1 : 0;
-    if constexpr (!MergingCodec<C, T, Space>) {
-      for (const Route& route : round_.plan->routes) arrays = std::max(arrays, route.inputs + 1);
+    for (const Route& route : round_->plan->routes) {
+      if (!codec_->merges) arrays = std::max(arrays, route.inputs + 1);
     }
     decoded_stride_ = round_up<std::size_t>(length * sizeof(T), 128);
     work_->decoded.reserve(arrays * decoded_stride_);
+    if (!this->traits().defers_sizes) return;
+    work_->fetched.reserve(status_bytes());
+    statuses_ = reinterpret_cast<MessageStatus*>(work_->statuses.reserve(status_bytes()));
+    Backend<Space>::clear(space(), statuses_, status_bytes());
   }
 
   [[nodiscard]] std::size_t max_bytes(std::size_t count) const override {
-    return codec_.max_bytes(count);
+    return codec_->max_bytes(count);
   }
 
   std::size_t merge(Range range, const Route& route, const Inbox& inbox,
                     std::span<std::byte> out) override {
-    const Stopwatch stopwatch{stats_->codec_seconds};
-    // Only a seal writes to the values.
-    T* const values = round_.plan->owns(route) ? round_.output.data() + range.output
-                                               : const_cast<T*>(round_.input.data()) + range.input;
-    const Merge<T> step{.values = {values, range.count},
-                        .offset = range.offset,
-                        .sources = {sources_ + route.first_source, route.inputs},
-                        .messages = inbox.messages,
-                        .stride = inbox.stride,
-                        .out = out,
-                        .contributors = route.contributors,
-                        .seal = round_.plan->owns(route),
-                        .scratch = scratch_};
-    if (round_.filter != nullptr) round_.filter->before(step.values);
-    if (tracks_errors()) count_what_enters(range, step.values, route, inbox);
-    const std::size_t size = combine(step, route, inbox);
-    if (tracks_errors()) count_what_leaves(range, step, out.first(size));
-    if (round_.filter != nullptr && step.seal) round_.filter->after(step.values);
-    return size;
+    const Stopwatch stopwatch{work_->link->stats().codec_seconds};
+    const bool seal = round_->plan->owns(route);
+    const T* const input = round_->input.data() + range.input;
+    // Only the owner writes to the values, so only the owner's have to be in the output.
+    T* const values = seal ? round_->output.data() + range.output : const_cast<T*>(input);
+    if (round_->parts.empty() && values != input) {
+      Backend<Space>::copy(work_->space, values, input, range.count * sizeof(T));
+    }
+    return combine(range, route, inbox,
+                   {.values = {values, range.count},
+                    .offset = range.offset,
+                    .sources = {sources_ + route.first_source, route.inputs},
+                    .messages = inbox.messages,
+                    .stride = inbox.stride,
+                    .out = out,
+                    .contributors = route.contributors,
+                    .seal = seal,
+                    .scratch = scratch_,
+                    .status = status_of(route)});
   }
 
   void store(Range range, int owner, std::span<const std::byte> sealed) override {
-    const Stopwatch stopwatch{stats_->codec_seconds};
-    const int contributors = round_.call.operation == Operation::copy ? 1 : round_.call.ranks;
-    const std::span<T> values = round_.output.subspan(range.output, range.count);
-    codec_.decode(work_->space, Piece{range.offset, owner, contributors, scratch_}, sealed, values);
-    if (round_.filter != nullptr) round_.filter->after(values);
+    const Stopwatch stopwatch{work_->link->stats().codec_seconds};
+    const int contributors = round_->call.operation == Operation::copy ? 1 : round_->call.ranks;
+    const std::span<T> values = round_->output.subspan(range.output, range.count);
+    codec_->decode({range.offset, owner, contributors, scratch_, status_of_received()}, sealed,
+                   values);
+    if (round_->filter != nullptr) round_->filter->after(values);
   }
 
- private:
-  [[nodiscard]] bool tracks_errors() const { return !LosslessCodec<C> && round_.errors != nullptr; }
+  std::span<const MessageStatus> fetch_statuses() override {
+    Backend<Space>::copy(space(), work_->fetched.data(), statuses_, status_bytes());
+    work_->link->await_kernels();
+    const std::span all{reinterpret_cast<const MessageStatus*>(work_->fetched.data()),
+                        status_bytes() / sizeof(MessageStatus)};
+    for (const MessageStatus& status : all) {
+      if (status.damaged != 0) throw DamagedStream("a message from another rank is damaged");
+    }
+    return all;
+  }
 
+ protected:
+  /// Adds the inbox to the step's values, encodes the result, and returns its size.
+  virtual std::size_t combine(Range /*range*/, const Route& route, const Inbox& inbox,
+                              const Merge<T>& step) {
+    const bool adds = round_->call.operation != Operation::copy;
+    if (adds && codec_->merges) return codec_->merge(step);
+    const std::span<const T> sum =
+        adds && route.inputs != 0 ? add_decoded(route, inbox, step) : step.values;
+    const std::size_t size = codec_->encode(own_piece(step), sum, step.out);
+    if (step.seal) codec_->decode(own_piece(step), step.out.first(size), step.values);
+    return size;
+  }
+
+  [[nodiscard]] bool tracks_errors() const {
+    return !codec_->lossless && round_->errors != nullptr;
+  }
+
+  [[nodiscard]] Piece own_piece(const Merge<T>& step) const {
+    return {step.offset, round_->call.rank, step.contributors, scratch_, step.status};
+  }
+
+  /// One of the arrays that `prepare` has reserved.
   [[nodiscard]] std::span<T> decoded(std::size_t index, std::size_t count) const {
     return {reinterpret_cast<T*>(work_->decoded.data() + index * decoded_stride_), count};
   }
 
-  /// Returns how many ranks it holds.
+  /// Decodes the inbox's message `s`, and returns how many ranks' inputs it holds.
   int decode_source(std::size_t offset, const Route& route, const Inbox& inbox, std::size_t s,
                     std::span<T> values) {
-    const Source& source = round_.plan->sources[route.first_source + s];
-    const std::span<const std::byte> message{inbox.messages + s * inbox.stride,
-                                             static_cast<std::size_t>(inbox.sizes[s])};
-    codec_.decode(work_->space, Piece{offset, source.rank, source.contributors, scratch_}, message,
-                  values);
+    const Source& source = round_->plan->sources[route.first_source + s];
+    codec_->decode({offset, source.rank, source.contributors, scratch_, status_of_received()},
+                   {inbox.messages + s * inbox.stride, static_cast<std::size_t>(inbox.sizes[s])},
+                   values);
     return source.contributors;
   }
 
-  // A step's error is what enters it less what leaves it. That holds for any way to merge.
+  [[nodiscard]] const CodecView<T>& codec() const { return *codec_; }
+  [[nodiscard]] const Round<T>& round() const { return *round_; }
+  [[nodiscard]] const Space& space() const { return work_->space; }
 
-  void add_error(Range range, std::span<const T> values, int contributors, T sign) {
-    const int weight = round_.call.operation == Operation::mean ? contributors : 1;
-    add_scaled(work_->space, round_.errors + range.input, values,
-               sign * round_.error_weight * static_cast<T>(weight));
+ private:
+  /// There is a status for each shard's merges, and a last one for all messages that are received.
+  [[nodiscard]] std::size_t status_bytes() const {
+    return (round_->plan->routes.size() + 1) * sizeof(MessageStatus);
   }
 
-  void count_what_enters(Range range, std::span<const T> own, const Route& route,
-                         const Inbox& inbox) {
-    add_error(range, own, 1, 1);
-    const std::span<T> values = decoded(0, range.count);
-    for (std::size_t s = 0; s < route.inputs; ++s) {
-      add_error(range, values, decode_source(range.offset, route, inbox, s, values), 1);
-    }
+  [[nodiscard]] MessageStatus* status_of(const Route& route) const {
+    return statuses_ == nullptr ? nullptr : statuses_ + (&route - round_->plan->routes.data());
   }
 
-  void count_what_leaves(Range range, const Merge<T>& step, std::span<const std::byte> message) {
-    const std::span<T> values = step.seal ? step.values : decoded(0, range.count);
-    if (!step.seal) {
-      codec_.decode(work_->space,
-                    Piece{range.offset, round_.call.rank, step.contributors, scratch_}, message,
-                    values);
-    }
-    add_error(range, values, step.contributors, -1);
+  [[nodiscard]] MessageStatus* status_of_received() const {
+    return statuses_ == nullptr ? nullptr : statuses_ + round_->plan->routes.size();
   }
 
-  std::size_t combine(const Merge<T>& step, const Route& route, const Inbox& inbox) {
-    if (round_.call.operation == Operation::copy) return encode(step, step.values);
-    if constexpr (MergingCodec<C, T, Space>) {
-      return checked(codec_.merge(work_->space, step), step.out);
-    } else {
-      return decode_add_encode(step, route, inbox);
-    }
-  }
-
-  static std::size_t checked(std::size_t written, std::span<std::byte> out) {
-    if (FixedRateCodec<C> ? written != out.size() : written > out.size()) {
-      throw Error(text("a codec wrote ", written, " bytes where its max_bytes is ", out.size()));
-    }
-    return written;
-  }
-
-  /// The fused kernel adds the decoded messages, so sums and means follow the same rules.
-  std::size_t decode_add_encode(const Merge<T>& step, const Route& route, const Inbox& inbox) {
-    if (route.inputs == 0) return encode(step, step.values);
+  std::span<T> add_decoded(const Route& route, const Inbox& inbox, Merge<T> step) {
     const std::size_t count = step.values.size();
     for (std::size_t s = 0; s < route.inputs; ++s) {
       decode_source(step.offset, route, inbox, s, decoded(s + 1, count));
     }
-    Merge<T> plain = step;
-    plain.offset = 0;
-    plain.messages = work_->decoded.data() + decoded_stride_;
-    plain.stride = decoded_stride_;
-    plain.out = std::as_writable_bytes(decoded(0, count));
-    plain.seal = false;
-    TileCodec<CastFormat<T, Decoded<T>>>{{}, round_.call}.merge(work_->space, plain);
-    return encode(step, decoded(0, count));
+    step.offset = 0;
+    step.messages = work_->decoded.data() + decoded_stride_;
+    step.stride = decoded_stride_;
+    step.out = std::as_writable_bytes(decoded(0, count));
+    step.seal = false;
+    static_cast<void>(codec_->merge(step));
+    return decoded(0, count);
   }
 
-  std::size_t encode(const Merge<T>& step, std::span<const T> result) {
-    const Space& space = work_->space;
-    const Piece piece{step.offset, round_.call.rank, step.contributors, scratch_};
-    const std::size_t size = checked(codec_.encode(space, piece, result, step.out), step.out);
-    if (step.seal) {
-      codec_.decode(space, piece, std::span<const std::byte>{step.out.first(size)}, step.values);
-    }
-    return size;
-  }
-
-  C codec_;
-  Round<T> round_;
+  const CodecView<T>* codec_;
+  const Round<T>* round_;
   Workspace<Space>* work_;
-  Stats* stats_;
   const Source* sources_ = nullptr;
+  MessageStatus* statuses_ = nullptr;
   std::span<std::byte> scratch_;
   std::size_t decoded_stride_ = 0;
 };

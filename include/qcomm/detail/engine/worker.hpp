@@ -7,113 +7,109 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <qcomm/collectives/options.hpp>
 #include <qcomm/detail/engine/driver.hpp>
+#include <qcomm/detail/engine/task.hpp>
 #include <thread>
 #include <utility>
-#include <vector>
 
 namespace qcomm::detail {
 
-/// A call that works on a copy of the caller's values.
-class Task {
- public:
-  Task() = default;
-  Task(const Task&) = delete;
-  Task& operator=(const Task&) = delete;
-  virtual ~Task() = default;
-
-  [[nodiscard]] virtual const void* kind() const = 0;
-  [[nodiscard]] virtual std::size_t bytes() const = 0;
-  virtual Outcome execute(Driver* driver) = 0;
-
-  /// Writes the result to the caller's buffers. Nothing else does.
-  virtual void deliver() = 0;
-
-  Outcome outcome;
-  std::exception_ptr error;
-  std::atomic<bool> is_queued = false;
-  std::atomic<bool> is_claimed = false;  ///< By a request.
-};
-
 /// Runs tasks in order on a thread of its own. If the transport must stay on the caller's thread,
-/// the two take turns: the worker hands over each use of it, and so goes on only inside `serve`.
+/// the worker passes each use of it to that thread, and so progresses only during `serve`.
+template <class Queued>
 class Worker final : public Driver {
  public:
-  explicit Worker(bool runs_freely) : runs_freely_{runs_freely} {}
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker() { stop(); }
+  explicit Worker(bool runs_freely) : runs_freely_{runs_freely} {
+    if (!runs_freely) set_listed(true);
+  }
 
-  void add(std::shared_ptr<Task> task) {
+  ~Worker() override {
+    set_listed(false);
+    stop();
+  }
+
+  void add(std::shared_ptr<Queued> task) {
+    server = std::this_thread::get_id();
     {
       const std::scoped_lock lock{mutex_};
-      queue_.push_back(std::move(task));
-      queue_.back()->is_queued = true;
+      task->is_queued = true;
+      last_ = ((first_ ? last_->next : first_) = std::move(task)).get();
     }
     changed_.notify_all();
     progress();
   }
 
-  [[nodiscard]] bool is_idle() const {
-    const std::scoped_lock lock{mutex_};
-    return queue_.empty();
+  [[nodiscard]] bool has_stopped() const override { return is_stopping_; }
+
+  void progress() override {
+    if (runs_freely_) return serve_others(this);
+    serve(std::unique_lock{mutex_}, nullptr, false);
+    serve_others(this);
   }
 
-  /// Does what can be done without waiting for a peer.
-  void progress() {
-    if (!runs_freely_) serve(nullptr, &no_patience_);
-  }
-
-  /// Without a task, for all.
-  void wait_for(const Task* task) {
+  void wait_for(const Task* task) override {
     is_awaited_ = true;
-    serve(task, nullptr);
+    serve(std::unique_lock{mutex_}, task, true);
     is_awaited_ = false;
   }
 
-  /// Fails whatever would have to wait for a peer.
-  void stop() {
+  bool finish_later(Task& task, Completion& callback) override {
+    const std::scoped_lock lock{mutex_};
+    if (task.is_queued) task.completion = std::move(callback);
+    return task.is_queued;
+  }
+
+  void stop() override {
     if (!thread_.joinable()) return;
     {
       const std::scoped_lock lock{mutex_};
       is_stopping_ = true;
     }
     changed_.notify_all();
-    serve(nullptr, &no_patience_);
+    serve(std::unique_lock{mutex_}, nullptr, false);
     thread_.join();
   }
 
-  bool perform(Errand errand) override {
+  bool perform(TransportStep step) override {
     if (runs_freely_) {
-      const bool done = errand(&nap_);
+      step_began_ = steady_seconds();
+      const bool done = step(&nap_);
       adapt_naps();
       return done;
     }
     std::unique_lock lock{mutex_};
-    errand_ = &errand;
+    step_ = &step;
     changed_.notify_all();
-    changed_.wait(lock, [&] { return errand_ == nullptr; });
-    if (errand_error_) std::rethrow_exception(std::exchange(errand_error_, nullptr));
-    return errand_done_;
+    changed_.wait(lock, [&] { return step_ == nullptr; });
+    if (step_error_) std::rethrow_exception(std::exchange(step_error_, nullptr));
+    return step_done_;
   }
 
  private:
-  /// Runs errands until the task is over, or one of them has to wait and may not.
-  void serve(const Task* task, const Patience* patience) {
-    std::unique_lock lock{mutex_};
-    const auto is_over = [&] { return task == nullptr ? queue_.empty() : !task->is_queued; };
+  void try_to_serve() noexcept override {
+    if (std::unique_lock lock{mutex_, std::try_to_lock}) serve(std::move(lock), nullptr, false);
+  }
+
+  /// Runs the worker's steps until the task is over, or one of them has to wait and may not.
+  void serve(std::unique_lock<std::mutex> lock, const Task* task, bool may_wait) {
+    const auto is_over = [&] { return task == nullptr ? !first_ : !task->is_queued; };
+    const auto is_needed = [&] { return step_ != nullptr || (runs_freely_ ? is_over() : !first_); };
     for (;;) {
-      changed_.wait(
-          lock, [&] { return errand_ != nullptr || (runs_freely_ ? is_over() : queue_.empty()); });
+      while (runs_freely_ && has_others() && !is_needed()) {
+        lock.unlock();
+        serve_others(this);
+        lock.lock();
+        changed_.wait_for(lock, std::chrono::microseconds{200}, is_needed);
+      }
+      changed_.wait(lock, is_needed);
       if (is_over()) return;
       try {
-        errand_done_ = (*errand_)(patience);
-        if (!errand_done_ && !is_stopping_) return;
+        step_done_ = may_wait ? finish(*step_, this) : (*step_)(&no_patience_);
+        if (!step_done_ && !is_stopping_) return;
       } catch (...) {
-        errand_error_ = std::current_exception();
+        step_error_ = std::current_exception();
       }
-      errand_ = nullptr;
+      step_ = nullptr;
       changed_.notify_all();
     }
   }
@@ -121,9 +117,9 @@ class Worker final : public Driver {
   void work() {
     std::unique_lock lock{mutex_};
     for (;;) {
-      changed_.wait(lock, [&] { return !queue_.empty() || is_stopping_; });
-      if (queue_.empty()) return;
-      Task& task = *queue_.front();
+      changed_.wait(lock, [&] { return first_ || is_stopping_; });
+      if (!first_) return;
+      Queued& task = *first_;
       lock.unlock();
       try {
         task.outcome = task.execute(this);
@@ -131,16 +127,21 @@ class Worker final : public Driver {
         task.error = std::current_exception();
       }
       lock.lock();
+      if (task.completion) {
+        lock.unlock();
+        task.finish(std::exchange(task.completion, nullptr));
+        lock.lock();
+      }
       task.is_queued = false;
-      queue_.erase(queue_.begin());
+      first_ = std::exchange(task.next, nullptr);
       changed_.notify_all();
     }
   }
 
-  /// Leaves the core to the program, unless the program is only waiting too.
+  /// Sleeps between polls to free the core, unless the program has just begun to wait for the call.
   [[nodiscard]] bool nap() {
-    if (is_awaited_) {
-      std::this_thread::yield();
+    if (const double waited = steady_seconds() - step_began_; is_awaited_ || waited > 0.1) {
+      pause_after(waited);
     } else {
       std::this_thread::sleep_for(std::chrono::microseconds{nap_microseconds_});
       ++naps_;
@@ -148,8 +149,8 @@ class Worker final : public Driver {
     return !is_stopping_;
   }
 
-  /// Waking costs the program's thread time, and oversleeping leaves the wire idle. One or two naps
-  /// for a batch are enough, since another is in flight.
+  /// Aims at one or two naps for each batch. Waking more often takes time from the program, and
+  /// sleeping longer leaves the wire idle once the next batch is done too.
   void adapt_naps() {
     const int naps = std::exchange(naps_, 0);
     if (naps == 0) return;
@@ -161,10 +162,12 @@ class Worker final : public Driver {
   const Patience nap_ = [this] { return nap(); };
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<std::shared_ptr<Task>> queue_;
-  const Errand* errand_ = nullptr;
-  std::exception_ptr errand_error_;
-  bool errand_done_ = false;
+  std::shared_ptr<Queued> first_;  // The queue.
+  Queued* last_ = nullptr;
+  const TransportStep* step_ = nullptr;
+  std::exception_ptr step_error_;
+  bool step_done_ = false;
+  double step_began_ = 0;
   int naps_ = 0;
   int nap_microseconds_ = 50;
   std::atomic<bool> is_awaited_ = false;

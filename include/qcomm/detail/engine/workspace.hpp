@@ -1,15 +1,15 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
-#include <qcomm/core/transport.hpp>
+#include <memory>
 #include <qcomm/detail/exec/arithmetic_probe.hpp>
 #include <qcomm/detail/exec/backend.hpp>
 #include <qcomm/detail/exec/launcher.hpp>
 #include <qcomm/detail/exec/scratch.hpp>
-#include <qcomm/detail/protocols/plan.hpp>
+#include <qcomm/detail/protocols/link.hpp>
+#include <qcomm/detail/util/backoff.hpp>
+#include <qcomm/detail/util/clock.hpp>
 #include <span>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -22,12 +22,13 @@ class AnyWorkspace {
   AnyWorkspace& operator=(const AnyWorkspace&) = delete;
   virtual ~AnyWorkspace() = default;
 
-  [[nodiscard]] virtual const void* kind() const = 0;
   [[nodiscard]] virtual std::size_t bytes() const = 0;
 
   /// After a failure, lets queued kernels end, so that they leave the caller's buffer alone. The
   /// wait is bounded, since the program's own work may be what is stuck.
   virtual void settle() noexcept = 0;
+
+  KokkosOwned<AnyWorkspace> next;  ///< The workspace of another execution space, if any.
 };
 
 /// An execution-space instance, and the memory that a collective keeps for its calls there.
@@ -36,23 +37,20 @@ class Workspace final : public AnyWorkspace {
   using B = Backend<Space>;
 
  public:
-  static constexpr char tag = 0;  ///< Its address tells the kinds of workspace apart.
-
   explicit Workspace(Space instance) : space{std::move(instance)} {}
-
-  [[nodiscard]] const void* kind() const override { return &tag; }
 
   [[nodiscard]] std::size_t bytes() const override {
     return messages.size() + codec.size() + decoded.size() + control.size() + pinned.size() +
-           sources_.size() + launcher.bytes();
+           statuses.size() + fetched.size() + sources_.size() + launcher.bytes() +
+           message_launcher.bytes();
   }
 
   void settle() noexcept override {
     if constexpr (B::is_device) {
-      const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds{10};
+      const double start = steady_seconds();
       try {
-        while (!StreamAccess<Space>::is_idle(space) && std::chrono::steady_clock::now() < limit) {
-          std::this_thread::yield();
+        while (!StreamAccess<Space>::is_idle(space) && steady_seconds() < start + 10) {
+          pause_after(steady_seconds() - start);
         }
       } catch (const std::exception&) {
         return;  // A device that has failed runs nothing more.
@@ -65,8 +63,8 @@ class Workspace final : public AnyWorkspace {
   }
 
   /// Throws if this instance cannot keep qcomm's guarantees on the buffer.
-  void check(const void* buffer) {
-    B::check(space, buffer);
+  void check(const void* buffer, std::size_t count) {
+    if (count != 0) B::check(space, buffer);
     if constexpr (B::is_device) {
       if (!probed_) require_ieee_arithmetic(space, summary_scratch());
       probed_ = true;
@@ -77,6 +75,7 @@ class Workspace final : public AnyWorkspace {
   const Source* sources_of(const Plan& plan) {
     const std::span<const Source> sources{plan.sources};
     if (uploaded_ != &plan) {
+      uploaded_ = nullptr;  // If the memory cannot grow, it is gone.
       B::copy(space, sources_.reserve(sources.size_bytes()), sources.data(), sources.size_bytes());
       uploaded_ = &plan;
     }
@@ -84,17 +83,16 @@ class Workspace final : public AnyWorkspace {
   }
 
   Space space;
+  std::unique_ptr<Link> link;
   Scratch<typename B::Memory> messages{"qcomm::messages"};
   Scratch<typename B::Memory> codec{"qcomm::codec"};
   Scratch<typename B::Memory> decoded{"qcomm::decoded"};
   Scratch<typename B::Memory> control{"qcomm::control"};
+  Scratch<typename B::Memory> statuses{"qcomm::statuses"};
+  Scratch<typename B::PinnedMemory> fetched{"qcomm::fetched"};  ///< The host's copy of `statuses`.
   Scratch<typename B::PinnedMemory> pinned{"qcomm::pinned"};
-  Launcher<Space> launcher{space};  ///< For staged compressors.
-
-  // For staging: the batch being posted, and the receives in flight with each batch's count.
-  std::vector<Send> sends;
-  std::vector<Receive> receives;
-  std::vector<std::size_t> batch_sizes;
+  Launcher<Space> launcher{space};          ///< Its memory lasts for a call.
+  Launcher<Space> message_launcher{space};  ///< Its memory lasts for one message.
 
  private:
   Scratch<typename B::Memory> sources_{"qcomm::sources"};

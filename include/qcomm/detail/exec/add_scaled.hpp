@@ -35,7 +35,7 @@ struct AddScaledKernel {
   }
 };
 
-/// If it `replaces`, `to` is not read.
+/// Adds `weight` times `from` to `to`. With `replaces`, it overwrites `to` without reading it.
 template <class Space, class T>
 void add_scaled(const Space& space, T* to, std::span<const T> from, T weight,
                 bool replaces = false) {

@@ -7,53 +7,46 @@
 #include <qcomm/detail/exec/gpu_runtime.hpp>
 #include <qcomm/detail/exec/host_team.hpp>
 #include <qcomm/detail/exec/isa.hpp>
+#include <qcomm/detail/exec/other_threads.hpp>
+#include <qcomm/detail/util/function_ref.hpp>
 #include <qcomm/detail/util/runtime.hpp>
 #include <qcomm/detail/util/text.hpp>
 #include <string>
-#include <string_view>
-#include <thread>
 
 namespace qcomm::detail {
+
+__attribute__((cold, noinline)) inline const std::string* keep_label(const char* label) {
+  return new std::string{label};  // Outlives static destructors.
+}
 
 /// Labels are built once: Kokkos takes them as std::string, which would allocate on every launch.
 template <class Named>
 const std::string& label_of() {
   static_assert(std::char_traits<char>::length(Named::label) <= 15,
                 "Kokkos 5 copies a label at each launch, and a longer one would allocate.");
-  static const auto* const label = new std::string{Named::label};  // Outlives static destructors.
+  static const auto* const label = keep_label(Named::label);
   return *label;
 }
 
 template <class Space>
 void fence_instance(const Space& space) {
 #if KOKKOS_VERSION >= 30500
-  static const auto* const label = new std::string{"qcomm::fence"};
+  static const auto* const label = keep_label("qcomm::fence");
   space.fence(*label);
 #else
   space.fence();
 #endif
 }
 
-inline const std::thread::id first_thread = std::this_thread::get_id();
-
-/// Kokkos's Threads backend, and its OpenMP before version 4, launch only from the first thread.
-template <class Space>
-bool may_launch_here() {
-  const std::string_view backend = Space::name();
-  const bool restricted = backend == "Threads" || (backend == "OpenMP" && KOKKOS_VERSION < 40000);
-  return !restricted || std::this_thread::get_id() == first_thread;
-}
-
-/// Gives each thread one run of tiles.
-template <class Kernel>
+/// Gives each thread one run of tiles. It does not know the kernel's type, so that Kokkos's launch
+/// is compiled once for all kernels.
 struct CpuTasks {
-  Kernel kernel;
+  FunctionRef<void(std::size_t first, std::size_t last)> run;
   std::size_t tiles;
   std::size_t tasks;
-  Isa isa;
 
   void operator()(std::size_t task) const {
-    run_on_cpu(isa, kernel, part_begin(tiles, tasks, task), part_begin(tiles, tasks, task + 1));
+    run(part_begin(tiles, tasks, task), part_begin(tiles, tasks, task + 1));
   }
 };
 
@@ -81,14 +74,24 @@ struct Backend {
   static constexpr bool is_device = false;
   static constexpr std::size_t message_bytes = std::size_t{32} << 10;  // Stays in cache.
   static constexpr std::size_t scratch_budget = std::size_t{8} << 20;
+  static constexpr std::size_t varying_factor = 1;  // These two are as in `DeviceTuning`.
+  static constexpr std::size_t values_in_round = std::size_t{1} << 19;
 
   template <class Other>
-  static constexpr bool reaches = Kokkos::SpaceAccessibility<Space, Other>::accessible;
+  static constexpr bool reaches = [] {
+    if constexpr (Kokkos::is_memory_space<Other>::value) {
+      return bool{Kokkos::SpaceAccessibility<Space, Other>::accessible};
+    } else {
+      return false;
+    }
+  }();
 
   /// Throws if this instance cannot work on the buffer, although its type says so.
   static void check(const Space& /*space*/, const void* buffer) {
     if (is_device_address(buffer)) {
-      throw InvalidArgument("a span must be host memory; pass device memory as a Kokkos::View");
+      throw InvalidArgument(
+          "a span must be host memory here; pass device memory as a Kokkos::View, or as a span of "
+          "libcu++ together with an execution-space instance");
     }
   }
 
@@ -98,21 +101,10 @@ struct Backend {
   template <class Kernel>
   static void launch(const Space& space, const Kernel& kernel, std::size_t tiles,
                      std::size_t fewest_tiles_for_a_thread = 32) {
-    if (tiles == 0) return;
-    const std::size_t tasks = std::clamp<std::size_t>(
-        tiles / fewest_tiles_for_a_thread, 1, static_cast<std::size_t>(space.concurrency()));
-    // Waking a pool of threads for one task costs more than the task, unless a tool wants to see
-    // it.
-    const bool alone =
-        tasks == 1 && space.concurrency() > 1 && !Kokkos::Profiling::profileLibraryLoaded();
-    if (alone || !may_launch_here<Space>()) {
-      fence(space);
-      return run_on_cpu(active_isa().load(), kernel, 0, tiles);
-    }
-    using Policy = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::size_t>>;
-    Kokkos::parallel_for(label_of<Kernel>(), Policy{space, 0, tasks}.set_chunk_size(1),
-                         CpuTasks<Kernel>{kernel, tiles, tasks, active_isa().load()});
-    fence(space);
+    const auto run = [&kernel](std::size_t first, std::size_t last) {
+      run_on_cpu(active_isa().load(), kernel, first, last);
+    };
+    launch_tasks(space, label_of<Kernel>(), {run, tiles, tiles / fewest_tiles_for_a_thread});
   }
 
   /// How many teams it takes to keep the space busy.
@@ -141,6 +133,24 @@ struct Backend {
   /// The Threads backend's fence would disturb a kernel that its own thread is running.
   static void fence(const Space& space) {
     if (may_launch_here<Space>()) fence_instance(space);
+  }
+
+ private:
+  __attribute__((noinline)) static void launch_tasks(const Space& space, const std::string& label,
+                                                     CpuTasks work) {
+    if (work.tiles == 0) return;
+    work.tasks =
+        std::clamp<std::size_t>(work.tasks, 1, static_cast<std::size_t>(space.concurrency()));
+    // A launch can cost more than a single task, so Kokkos gets that only if a tool wants to see
+    // it.
+    const bool alone = work.tasks == 1 && !Kokkos::Profiling::profileLibraryLoaded();
+    if (alone || !may_launch_here<Space>()) {
+      fence(space);
+      return work.run(0, work.tiles);
+    }
+    using Policy = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::size_t>>;
+    Kokkos::parallel_for(label, Policy{space, 0, work.tasks}.set_chunk_size(1), work);
+    fence(space);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/detail/exec/lockstep.hpp>
 #include <qcomm/detail/exec/team.hpp>
 #include <qcomm/detail/exec/tile.hpp>
 
@@ -54,7 +55,8 @@ QCOMM_INLINE void read_ahead(int first, int end, int step, const Read& read, con
 ///   each, once, mark, await    as a team has
 ///   reduce(n, f, join)         f(i) joined from 0, known to all threads
 ///   exchange(read, write)      write(t, read(t)) on each thread t, with a barrier in between
-///   increment(count)           atomically, within a phase
+///   increment(count, by)       atomically, within a phase
+///   FourVotes                  optionally: the vote of a warp's first four threads
 ///   partials<Word>()           an array with an element for each thread
 /// and each phase lies between two barriers.
 template <class Threads>
@@ -65,6 +67,11 @@ class DeviceTeam : public Threads {
 
   QCOMM_INLINE DeviceTeam(const Threads& base, FastMemory fast_memory)
       : Threads{base}, fast_memory_{fast_memory} {}
+
+  template <class F>
+  static QCOMM_INLINE auto vectorized(const F& f) {
+    return f();
+  }
 
   template <class F>
   QCOMM_INLINE void tasks(int n, const F& f) const {
@@ -79,6 +86,25 @@ class DeviceTeam : public Threads {
   template <class F>
   [[nodiscard]] QCOMM_INLINE int max(int n, const F& f) const {
     return this->reduce(n, f, Greater{});
+  }
+
+  template <class F>
+  [[nodiscard]] QCOMM_INLINE unsigned unite(int n, const F& f) const {
+    return this->reduce(n, f, [](unsigned a, unsigned b) QCOMM_LAMBDA { return a | b; });
+  }
+
+  /// Each item has a warp of its own, since items take different branches.
+  template <class F>
+  QCOMM_INLINE int in_fours(int n, const F& f) const {
+    if constexpr (requires { typename Threads::FourVotes; }) {
+      return sum_rows(n, [&](int i, LaneColumns own) QCOMM_LAMBDA {
+        if (own.lane >= 4) return 0;
+        const int result = f(i, OnFourThreads<typename Threads::FourVotes>{own.lane, {}});
+        return own.leads() ? result : 0;
+      });
+    } else {
+      return sum(n, [&](int i) QCOMM_LAMBDA { return f(i, OnOneThread<4>{}); });
+    }
   }
 
   template <class Read, class Use>

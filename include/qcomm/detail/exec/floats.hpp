@@ -20,6 +20,15 @@ QCOMM_INLINE std::int32_t select(bool condition, std::int32_t a, std::int32_t b)
   return b ^ ((a ^ b) & -static_cast<std::int32_t>(condition));
 }
 
+/// The same for the bits of a number of 1, 4 or 8 bytes.
+template <class X>
+QCOMM_INLINE X select_bits(bool condition, X a, X b) {
+  using Bits = std::conditional_t<sizeof(X) == 8, std::uint64_t,
+                                  std::conditional_t<sizeof(X) == 4, std::uint32_t, std::uint8_t>>;
+  const auto mask = static_cast<Bits>(Bits{0} - Bits{condition});
+  return bit_copy<X>(static_cast<Bits>((bit_copy<Bits>(a) & mask) | (bit_copy<Bits>(b) & ~mask)));
+}
+
 /// The IEEE 754 layout of float or double. Magnitudes are compared as integers: that vectorizes,
 /// and it orders NaN above Inf above every number, so that a maximum cannot lose them.
 template <class T>
@@ -73,6 +82,9 @@ class RoundedProduct {
   }
 
   QCOMM_INLINE T operator()(T a, T b) const { return a * b + negative_zero_; }
+
+  /// `sum + x`, in one instruction, where `x` is a product that must stay rounded.
+  [[nodiscard]] QCOMM_INLINE T add(T sum, T x) const { return x * (1 + negative_zero_) + sum; }
 
  private:
   T negative_zero_;

@@ -46,11 +46,13 @@ struct Backend<GpuSpace> : DeviceTuning {
   static std::string describe() { return GpuSpace::name(); }
 
   /// Scratch memory comes from the device that Kokkos chose.
-  static void check(const GpuSpace& space, const void* /*buffer*/) {
+  static void check(const GpuSpace& space, const void* buffer) {
     if (device_of(space) != kokkos_device()) {
       throw InvalidArgument(text("the instance is on device ", device_of(space),
                                  "; use one on Kokkos's device, ", kokkos_device()));
     }
+    if (buffer != nullptr)
+      place_of(buffer).require_device(kokkos_device(), gpu_limits().reads_host_memory);
   }
 
   template <class Kernel>
@@ -100,7 +102,7 @@ struct Backend<GpuSpace> : DeviceTuning {
   static void start(const GpuSpace& space, void (*function)(Arguments...), const Launch& launch,
                     Arguments... arguments) {
     const auto* const entry = reinterpret_cast<const void*>(function);
-    StreamAccess<GpuSpace>::select_device();
+    StreamAccess<GpuSpace>::select_device(space);
     // Always the most, because the setting is shared with other threads that launch this kernel.
     if (launch.shared_bytes > std::size_t{48} << 10) {
       check_gpu(

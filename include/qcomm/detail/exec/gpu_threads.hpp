@@ -30,31 +30,54 @@ QCOMM_INLINE int thread_in_block() {
   return static_cast<int>(QCOMM_INTRINSIC(threadIdx.x, threadIdx.x));
 }
 
+/// The same, read anew. A compiler would otherwise compute each phase's addresses before a kernel's
+/// outermost loop, and run out of registers.
+QCOMM_INLINE int thread_in_phase() {
+  int thread = thread_in_block();
+#ifdef __CUDA_ARCH__
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+#endif
+  return thread;
+}
+
 QCOMM_INLINE void block_barrier() {
   static_cast<void>(QCOMM_INTRINSIC(__syncthreads(), __syncthreads()));
+}
+
+/// The value of the thread whose number differs in the bit `distance`. Each `Width` neighbouring
+/// threads must call it together.
+template <int Width, class T>
+QCOMM_INLINE T value_of_partner([[maybe_unused]] T value, [[maybe_unused]] int distance) {
+  [[maybe_unused]] const unsigned members = ~0U >> (warp_size - Width)
+                                                       << (thread_in_block() & (warp_size - Width));
+  return static_cast<T>(QCOMM_INTRINSIC(__shfl_xor_sync(members, value, distance),
+                                        __shfl_xor(value, distance, Width)));
 }
 
 /// Joins the values of each `Width` neighbouring threads, and gives all of them the result.
 template <int Width, class T, class Join>
 QCOMM_INLINE T join_neighbours(T value, const Join& join) {
-  [[maybe_unused]] const unsigned members = ~0U >> (warp_size - Width)
-                                                       << (thread_in_block() & (warp_size - Width));
-  for (int distance = 1; distance < Width; distance *= 2) {
-    value = join(value, static_cast<T>(QCOMM_INTRINSIC(__shfl_xor_sync(members, value, distance),
-                                                       __shfl_xor(value, distance, Width))));
-  }
+  for (int distance = 1; distance < Width; distance *= 2)
+    value = join(value, value_of_partner<Width>(value, distance));
   return value;
 }
 
-/// A bit from each thread of a warp.
-QCOMM_INLINE std::uint32_t warp_ballot([[maybe_unused]] bool bit) {
-  return static_cast<std::uint32_t>(QCOMM_INTRINSIC(
-      __ballot_sync(~0U, bit), __ballot(bit) >> (__lane_id() & unsigned{warp_size})));
+/// A bit from each of the `members` of a warp.
+QCOMM_INLINE std::uint32_t warp_ballot([[maybe_unused]] bool bit, std::uint32_t members = ~0U) {
+  return members &
+         static_cast<std::uint32_t>(QCOMM_INTRINSIC(
+             __ballot_sync(members, bit), __ballot(bit) >> (__lane_id() & unsigned{warp_size})));
 }
 
 struct GpuSubwarp {
   static QCOMM_INLINE int lane() { return thread_in_block() & (subwarp_size - 1); }
   static QCOMM_INLINE constexpr bool may_write() { return true; }
+
+  template <class T, int N>
+  static QCOMM_INLINE Array<T, N> from_partner(Array<T, N> values, int distance) {
+    for (int i = 0; i < N; ++i) values[i] = value_of_partner<subwarp_size>(values[i], distance);
+    return values;
+  }
 
   template <class T>
   static QCOMM_INLINE T max(T value) {
@@ -77,6 +100,10 @@ struct GpuBlock {
   static constexpr int threads = Threads;
   static constexpr std::size_t shared_bytes = Threads * sizeof(std::uint64_t);
 
+  struct FourVotes {
+    QCOMM_INLINE std::uint32_t operator()(bool bit) const { return warp_ballot(bit, 15); }
+  };
+
   std::byte* shared;
 
   template <class Word>
@@ -87,14 +114,14 @@ struct GpuBlock {
   template <class F>
   static QCOMM_INLINE void each(int n, const F& f) {
     block_barrier();
-    for (int i = thread_in_block(); i < n; i += Threads) f(i);
+    for (int i = thread_in_phase(); i < n; i += Threads) f(i);
     block_barrier();
   }
 
   template <class F, class Join>
   [[nodiscard]] QCOMM_INLINE auto reduce(int n, const F& f, const Join& join) const {
     using Total = decltype(f(0));
-    const int thread = thread_in_block();
+    const int thread = thread_in_phase();
     Total total = 0;
     block_barrier();
     for (int i = thread; i < n; i += Threads) total = join(total, f(i));
@@ -133,8 +160,9 @@ struct GpuBlock {
     });
   }
 
-  static QCOMM_INLINE void increment([[maybe_unused]] std::uint32_t* count) {
-    static_cast<void>(QCOMM_INTRINSIC(atomicAdd(count, 1U), atomicAdd(count, 1U)));
+  static QCOMM_INLINE void increment([[maybe_unused]] std::uint32_t* count,
+                                     [[maybe_unused]] std::uint32_t by) {
+    static_cast<void>(QCOMM_INTRINSIC(atomicAdd(count, by), atomicAdd(count, by)));
   }
 
   static QCOMM_INLINE std::uint32_t await(const volatile std::uint32_t* word) {

@@ -53,6 +53,11 @@ struct HostLanes {
     memcpy(to, &value, sizeof value);
   }
 
+  template <class T>
+  static QCOMM_INLINE void store_own(void* to, T value) {
+    store_once(to, value);
+  }
+
   /// Asks for the tile that comes a few after this one. The processor's own prefetcher stops at
   /// each page, and a tile has too many instructions for loads to run far ahead.
   static QCOMM_INLINE void prefetch([[maybe_unused]] const void* tile, [[maybe_unused]] int bytes) {

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/detail/exec/isa.hpp>
+#include <qcomm/detail/exec/lockstep.hpp>
 #include <qcomm/detail/exec/team.hpp>
 #include <thread>
 
@@ -11,6 +13,15 @@ namespace qcomm::detail {
 struct HostTeam {
   static constexpr int threads = 1;
   static constexpr bool is_device = false;
+
+  template <class F>
+  static QCOMM_INLINE auto vectorized(const F& f) {
+#ifdef QCOMM_GPU_PASS
+    return f();
+#else
+    return run_with(active_isa().load(), f);
+#endif
+  }
 
   template <class F>
   static QCOMM_INLINE void each(int n, const F& f) {
@@ -36,6 +47,20 @@ struct HostTeam {
     for (int i = 0; i < n; ++i) most = greater(most, f(i));
     return most;
   }
+
+  template <class F>
+  static QCOMM_INLINE unsigned unite(int n, const F& f) {
+    unsigned bits = 0;
+    for (int i = 0; i < n; ++i) bits |= f(i);
+    return bits;
+  }
+
+  template <class F>
+  static QCOMM_INLINE int in_fours(int n, const F& f) {
+    return sum(n, [&](int i) QCOMM_LAMBDA { return f(i, OnOneThread<4>{}); });
+  }
+
+  static QCOMM_INLINE void increment(std::uint32_t* count, std::uint32_t by) { *count += by; }
 
   template <class Read, class Use>
   static QCOMM_INLINE void gather(int n, const Read& read, const Use& use) {
@@ -118,12 +143,13 @@ struct HostTeam {
 
   template <class F>
   static QCOMM_INLINE void mark(int n, std::uint32_t* marks, const F& f) {
-    for (int first = 0; first < n; first += 32) {
-      const int count = lesser(n - first, 32);
+    const auto fill = [&](int first, int count) QCOMM_LAMBDA {
       std::uint32_t word = 0;
       for (int j = 0; j < count; ++j) word |= std::uint32_t{f(first + j)} << j;
       marks[first / 32] = word;
-    }
+    };
+    for (int first = 0; first + 32 <= n; first += 32) fill(first, 32);
+    if (n % 32 != 0) fill(n / 32 * 32, n % 32);
   }
 
   template <class F>

@@ -52,7 +52,8 @@ inline Isa best_supported_isa() {
 }
 
 /// The best instruction set that the processor has and the cap allows.
-inline Isa choose_isa(const char* cap) {
+template <class = void>  // So that `qcomm::compiled` can hold it.
+Isa choose_isa(const char* cap) {
   if (cap == nullptr || *cap == '\0') return best_supported_isa();
   for (const Isa isa : {Isa::baseline, Isa::avx2, Isa::avx512}) {
     if (name(isa) == cap) return std::min(isa, best_supported_isa());
@@ -66,30 +67,44 @@ inline std::atomic<Isa>& active_isa() {
   return isa;
 }
 
-// Each takes its kernel by value, so that stores through byte pointers cannot alias its members.
-template <class Kernel>
-QCOMM_VECTORIZED void run_baseline(const Kernel kernel, std::size_t first, std::size_t last) {
-  kernel(HostLanes{}, first, last);
+// Each takes its function by value, so that stores through byte pointers cannot alias its members.
+template <class F, class... Arguments>
+QCOMM_VECTORIZED auto run_baseline(const F f, Arguments... arguments) {
+  return f(arguments...);
 }
 
 #ifdef QCOMM_X86_DISPATCH
-template <class Kernel>
-__attribute__((target("avx2,bmi,bmi2"))) QCOMM_VECTORIZED void run_avx2(const Kernel kernel,
-                                                                        std::size_t first,
-                                                                        std::size_t last) {
-  kernel(HostLanes{}, first, last);
+template <class F, class... Arguments>
+__attribute__((target("avx2,bmi,bmi2"))) QCOMM_VECTORIZED auto run_avx2(const F f,
+                                                                        Arguments... arguments) {
+  return f(arguments...);
 }
 
-template <class Kernel>
-QCOMM_AVX512 QCOMM_VECTORIZED void run_avx512(const Kernel kernel, std::size_t first,
-                                              std::size_t last) {
-  kernel(HostLanes{}, first, last);
+template <class F, class... Arguments>
+QCOMM_AVX512 QCOMM_VECTORIZED auto run_avx512(const F f, Arguments... arguments) {
+  return f(arguments...);
 }
 #endif
 
-/// A kernel that gains nothing from vectors says so, and is compiled once.
+/// Calls `f`, which must be always inlined, as compiled for this instruction set.
+template <class F, class... Arguments>
+auto run_with([[maybe_unused]] Isa isa, const F& f, Arguments... arguments) {
+#ifdef QCOMM_X86_DISPATCH
+  if (isa == Isa::avx512) return run_avx512(f, arguments...);
+  if (isa == Isa::avx2) return run_avx2(f, arguments...);
+#endif
+  return run_baseline(f, arguments...);
+}
+
+/// A kernel that gains nothing from vectors, or only in phases that it runs as `vectorized`, says
+/// so and is compiled once.
 template <class Kernel>
 concept ScalarKernel = requires { requires Kernel::is_scalar; };
+
+/// So does a kernel that leaves its usual tiles to explicit vectors, which serve every level above
+/// the baseline.
+template <class Kernel>
+concept BaselineKernel = requires { requires Kernel::is_baseline; };
 
 /// Runs the tiles [first, last) of a kernel on this thread.
 template <class Kernel>
@@ -98,12 +113,10 @@ void run_on_cpu([[maybe_unused]] Isa isa, const Kernel& kernel, std::size_t firs
   const StandardFloatEnvironment environment;
   if constexpr (ScalarKernel<Kernel>) {
     kernel(HostLanes{}, first, last);
+  } else if constexpr (BaselineKernel<Kernel>) {
+    run_baseline(kernel, HostLanes{}, first, last);
   } else {
-#ifdef QCOMM_X86_DISPATCH
-    if (isa == Isa::avx512) return run_avx512(kernel, first, last);
-    if (isa == Isa::avx2) return run_avx2(kernel, first, last);
-#endif
-    run_baseline(kernel, first, last);
+    run_with(isa, kernel, HostLanes{}, first, last);
   }
 }
 

@@ -21,6 +21,10 @@ struct WorkItem {
   int team;          ///< Below `Launcher::teams()`, for scratch that belongs to a team.
 };
 
+/// A job that has an array among its members, and indexes it at run time.
+template <class Job>
+concept IndexedJob = requires { requires Job::has_table; };
+
 template <class Job>
 struct Jobs {
   static constexpr const char* label = Job::label;
@@ -48,8 +52,37 @@ struct Jobs {
     for (auto part = static_cast<std::size_t>(index); part < parts;
          part += static_cast<std::size_t>(teams)) {
       while (entry->end <= part) ++entry;
-      const Job job = entry->job;  // A copy, which no store can alias.
+      // No store can alias a copy. But a GPU cannot index registers, so a job with a table stays
+      // put.
+      constexpr bool stays = Team::is_device && IndexedJob<Job>;
+      const std::conditional_t<stays, const Job&, Job> job = entry->job;
       job(team, WorkItem{part - entry->first, index});
+    }
+  }
+};
+
+/// A single job is the kernel's argument, so that no list has to be sent to the device.
+template <class Job>
+struct OneJob {
+  static constexpr const char* label = Job::label;
+  static constexpr bool is_scalar = ScalarKernel<Job>;
+
+  Job job;
+  std::size_t parts;
+  int teams;
+
+  static std::size_t fast_bytes(std::size_t limit)
+    requires requires { Job::fast_bytes(limit); }
+  {
+    return Job::fast_bytes(limit);
+  }
+
+  template <class Team>
+  QCOMM_INLINE void operator()(const Team& team, int index) const {
+    const Job own = job;  // No store can alias a copy.
+    for (auto part = static_cast<std::size_t>(index); part < parts;
+         part += static_cast<std::size_t>(teams)) {
+      own(team, WorkItem{part, index});
     }
   }
 };
@@ -71,23 +104,48 @@ class Launcher {
                     std::span<std::byte> lent_on_host = {})
       : space_{&space}, memory_{lent}, host_{lent_on_host} {}
 
+  /// For a staged compressor: its memory is the stage's scratch, and lasts as long as that.
+  template <class Stage>
+    requires requires { typename Stage::Value; }
+  explicit Launcher(Stage& stage)
+      : space_{&stage.space()},
+        memory_{&stage,
+                [](void* from, std::size_t bytes) {
+                  return static_cast<Stage*>(from)->template scratch<std::byte>(bytes).data();
+                }},
+        host_{&stage, [](void* from, std::size_t bytes) {
+                return static_cast<Stage*>(from)->template host_scratch<std::byte>(bytes).data();
+              }} {}
+
   [[nodiscard]] const Space& space() const { return *space_; }
   [[nodiscard]] std::size_t teams() const { return B::teams_at_once(*space_); }
   [[nodiscard]] std::size_t bytes() const { return memory_.size() + host_.size(); }
 
-  /// Ends all arrays. No kernel or copy may be unfinished.
-  void reset() {
-    memory_.reset();
-    host_.reset();
+  /// Invalidates all arrays. Every kernel and copy must have finished. Returns whether it has the
+  /// memory for a like round.
+  bool reset() {
+    const bool has_memory = memory_.reset();
+    return host_.reset() && has_memory;
   }
 
-  /// Uninitialized, in the space's memory.
+  /// Waits for the kernels if they use memory that goes with this launcher, and was not lent to it.
+  void finish_if_it_allocated() const {
+    if (bytes() != 0) B::fence(*space_);
+  }
+
+  /// Allocates now, so that the next arrays of up to so many bytes cannot fail.
+  void leave_room(std::size_t bytes, std::size_t host_bytes) {
+    memory_.leave_room(bytes);
+    host_.leave_room(host_bytes);
+  }
+
+  /// Allocates an uninitialized array in the space's memory.
   template <class X>
   X* take(std::size_t count) {
     return memory_.template take<X>(count);
   }
 
-  /// Value-initialized, on the host.
+  /// Allocates a value-initialized array on the host.
   template <class X>
   std::span<X> list(std::size_t count) {
     static_assert(std::is_trivially_copyable_v<X>);
@@ -96,7 +154,7 @@ class Launcher {
     return {first, count};
   }
 
-  /// Of a `list`, which must not change until the next fence.
+  /// Makes a host array readable by kernels. It must not change until the next fence.
   template <class X>
   Shared<X> share(std::span<X> host) {
     if constexpr (!B::is_device) return {host, host.data()};
@@ -110,7 +168,7 @@ class Launcher {
     return share(list<X>(count));
   }
 
-  /// Waits for all work so far.
+  /// Waits for all work so far, and returns the array's contents on the host.
   template <class X>
   std::span<X> fetch(const Shared<X>& array) const {
     if constexpr (B::is_device) copy(array.host.data(), array.device, array.host.size());
@@ -121,6 +179,18 @@ class Launcher {
   template <class X>
   void copy(X* to, const X* from, std::size_t count) const {
     B::copy(*space_, to, from, count * sizeof(X));
+  }
+
+  /// What `run` takes for so many jobs, on the host and on a device.
+  template <class Job>
+  static std::size_t bytes_to_run(std::size_t count) {
+    return count * sizeof(typename Jobs<Job>::Entry) + Arena<Kokkos::HostSpace>::alignment;
+  }
+
+  template <class Job>
+  void run(const Job& job) const {
+    const auto busy = static_cast<int>(lesser(job.parts(), teams()));
+    launch_teams(*space_, OneJob<Job>{job, job.parts(), busy}, busy);
   }
 
   /// Launches the jobs `make(0)` to `make(count - 1)`, which are made in that order.
@@ -147,5 +217,8 @@ class Launcher {
   Arena<typename B::Memory> memory_;
   Arena<Kokkos::HostSpace> host_;
 };
+
+template <class Stage>
+using SpaceOfStage = std::remove_cvref_t<decltype(std::declval<Stage&>().space())>;
 
 }  // namespace qcomm::detail

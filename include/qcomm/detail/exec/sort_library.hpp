@@ -6,12 +6,6 @@
 #include <qcomm/detail/util/arithmetic.hpp>
 #include <span>
 
-#ifdef KOKKOS_ENABLE_CUDA
-#include <thrust/iterator/counting_iterator.h>
-#include <cub/device/device_radix_sort.cuh>
-#include <cub/device/device_select.cuh>
-#endif
-
 namespace qcomm::detail {
 
 /// Sort (keys, positions) stably by the lowest `bits`. Then list each distinct key with its first
@@ -28,33 +22,18 @@ struct SortRequest {
   std::uint32_t* distinct = nullptr;
 };
 
-/// Specialized where a space has such a library.
+/// Specialized where a space may have such a library.
 template <class Space>
 struct SortLibrary {};
 
 #ifdef KOKKOS_ENABLE_CUDA
+/// These are null unless some file of the program includes qcomm/cub_sort.hpp, so that the other
+/// files need not compile CUB.
 template <>
 struct SortLibrary<Kokkos::Cuda> {
-  static std::size_t scratch_bytes(const Kokkos::Cuda& space, const SortRequest& request) {
-    return run(space, request, {});
-  }
-
-  /// Without scratch, CUB only says how much it needs.
-  static std::size_t run(const Kokkos::Cuda& space, const SortRequest& r,
-                         std::span<std::byte> scratch) {
-    std::size_t to_sort = scratch.size();
-    std::size_t to_select = scratch.size();
-    check_gpu(
-        cub::DeviceRadixSort::SortPairs(scratch.data(), to_sort, r.keys, r.sorted_keys, r.positions,
-                                        r.order, r.count, 0, r.bits, stream_of(space)),
-        "sort");
-    check_gpu(
-        cub::DeviceSelect::UniqueByKey(scratch.data(), to_select, r.sorted_keys,
-                                       thrust::counting_iterator<std::uint32_t>{0}, r.distinct_keys,
-                                       r.starts, r.distinct, r.count, stream_of(space)),
-        "find distinct keys");
-    return greater(to_sort, to_select) + 1;
-  }
+  static inline std::size_t (*scratch_bytes)(const Kokkos::Cuda&, const SortRequest&) = nullptr;
+  static inline std::size_t (*run)(const Kokkos::Cuda&, const SortRequest&,
+                                   std::span<std::byte>) = nullptr;
 };
 #endif
 

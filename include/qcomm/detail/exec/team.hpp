@@ -10,10 +10,14 @@
 // ends before the next begins. Code between phases runs on every thread, so it must not write.
 // A `Team` has
 //   threads, is_device       how many threads it has, and whether it is the GPU form
+//   vectorized(f)            f(), which runs phases and holds copies of what it needs. On a CPU it
+//                            is a function of its own for each instruction set, which kernels share
 //   each(n, f)               f(i) for independent, light items, which a CPU vectorizes
 //   tasks(n, f)              the same for heavy ones
 //   sum(n, f), max(n, f)     the sum or the largest of f(i), from 0, known to all threads
-//   gather(n, read, use)     use(i, read(i)); a GPU thread has several reads in flight
+//   unite(n, f)              the same for the bits of f(i)
+//   in_fours(n, f)           the sum of f(i, lockstep), where four threads may share an item: see
+//   lockstep.hpp gather(n, read, use)     use(i, read(i)); a GPU thread has several reads in flight
 //   sum_over(box, a, f)      the sum of f(position in the box, the value of array a there)
 //   store_over(box, b, a, f) puts f(b[position in the box]) in array a
 //   each_in(box, f)          f(position in the box, position in the array)
@@ -29,7 +33,7 @@
 // and, for use within a phase,
 //   put, get                 up to 8 bytes. A CPU may touch all 8, and runs tasks in order; a GPU
 //                            reads the aligned 64-bit words that hold them
-//   increment(count)         on a GPU only: atomically, in fast memory
+//   increment(count, by)     atomically among the team's threads
 //   await(word)              the value of a word that another team sets, once it is not 0
 //
 // A kernel that uses fast memory says how much with `fast_bytes(limit)`. One that is `large` gets
@@ -47,8 +51,11 @@
 
 #if defined(__CUDACC__) || defined(__clang__)
 #define QCOMM_INDEPENDENT  // These check for overlap at run time.
+#define QCOMM_ROLLED
 #else
 #define QCOMM_INDEPENDENT _Pragma("GCC ivdep")
+// g++ would unroll a loop of one vector's length first, and then fail to vectorize it.
+#define QCOMM_ROLLED _Pragma("GCC unroll 1")
 #endif
 
 namespace qcomm::detail {
@@ -81,6 +88,13 @@ struct Box {
 
   [[nodiscard]] QCOMM_INLINE int size() const { return planes * rows * columns; }
 
+  /// The box as an array of its own.
+  [[nodiscard]] QCOMM_INLINE Box by_itself() const {
+    const auto row = static_cast<std::size_t>(columns);
+    return {0,         static_cast<std::size_t>(rows) * row, row, planes, rows, columns, by_rows,
+            by_columns};
+  }
+
   /// Rows are counted through all planes.
   [[nodiscard]] QCOMM_INLINE std::size_t row_start(int row) const {
     const int plane = by_rows.divide(row);
@@ -109,12 +123,16 @@ QCOMM_INLINE int bit_width(std::uint64_t value) {
 }
 
 QCOMM_INLINE int count_ones(std::uint32_t bits) {
+#ifdef QCOMM_GPU_PASS
+  return static_cast<int>(__popc(bits));
+#else
   bits -= bits >> 1 & 0x55555555U;
   bits = (bits & 0x33333333U) + (bits >> 2 & 0x33333333U);
   return static_cast<int>(((bits + (bits >> 4)) & 0x0f0f0f0fU) * 0x01010101U >> 24);
+#endif
 }
 
-/// Of bits that are not all zero.
+/// The index of the lowest set bit. `bits` must not be 0.
 QCOMM_INLINE int lowest_one(std::uint32_t bits) {
 #if defined(__CUDA_ARCH__)
   return __ffs(static_cast<int>(bits)) - 1;
@@ -133,7 +151,7 @@ QCOMM_INLINE void each_one(const std::uint32_t* marks, int first, int end, const
   }
 }
 
-/// From any address.
+/// Reads a `T` from an address that need not be aligned.
 template <class T>
 QCOMM_INLINE T read_as(const std::byte* from) {
   T value;
@@ -159,6 +177,14 @@ QCOMM_INLINE void alone(const Team& team, const F& f) {
 template <class Team>
 QCOMM_INLINE void raise_flag(const Team& team, std::uint64_t* flag) {
   alone(team, [&]() QCOMM_LAMBDA { Kokkos::atomic_fetch_max(flag, std::uint64_t{1}); });
+}
+
+/// Reads such a flag, with the same result on all threads.
+template <class Team>
+QCOMM_INLINE bool is_raised(const Team& team, std::uint64_t* flag) {
+  return team.once([&]() QCOMM_LAMBDA {
+    return int{Kokkos::atomic_fetch_add(flag, std::uint64_t{0}) != 0};
+  }) != 0;
 }
 
 /// Replaces each of `a` with `f` of it.

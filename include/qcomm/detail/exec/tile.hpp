@@ -13,6 +13,8 @@
 //   position(i)           where in the tile its i-th value lies
 //   load, store           this thread's share of an array of which `valid` elements exist
 //   load_once, store_once  one value for the whole tile
+//   store_own             one value of this thread
+//   from_partner          on a GPU, an array of the thread whose number differs in a given bit
 //   prefetch              a hint that the memory after a tile comes next
 //   max, sum              over the threads that share the tile; all of them must call it
 //   atomic_max, atomic_add  once for the whole tile

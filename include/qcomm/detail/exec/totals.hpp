@@ -3,7 +3,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/core/compressor.hpp>
 #include <qcomm/detail/exec/backend.hpp>
+#include <qcomm/detail/util/function_ref.hpp>
 #include <span>
 
 namespace qcomm::detail {
@@ -23,6 +25,20 @@ std::array<std::uint64_t, N> collect_totals(const Space& space, std::span<std::b
   B::copy(space, result.data(), scratch.data(), sizeof result);
   B::fence(space);
   return result;
+}
+
+/// Gives `launch` the status that the caller of a codec has `given`, and returns the `assumed` size
+/// without waiting. If there is none, it gives it `own`, and returns what the kernels left there.
+template <class Space>
+MessageStatus report_status(const Space& space, MessageStatus* given, MessageStatus* own,
+                            std::size_t assumed, FunctionRef<void(MessageStatus*)> launch) {
+  if (given != nullptr) {
+    launch(given);
+    return {assumed};
+  }
+  const auto found = collect_totals<2>(space, std::as_writable_bytes(std::span{own, 1}),
+                                       [&](std::uint64_t* /*totals*/) { launch(own); });
+  return {found[0], found[1]};
 }
 
 }  // namespace qcomm::detail

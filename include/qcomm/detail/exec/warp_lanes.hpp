@@ -14,7 +14,7 @@ namespace qcomm::detail {
 inline constexpr int subwarp_size = 8;
 
 /// The GPU form. The threads take quads in turn, so that their accesses are coalesced and up to 16
-/// bytes wide. `Subwarp` has the thread's `lane()`, `max` and `sum` over the threads, and
+/// bytes wide. `Subwarp` has the thread's `lane()`, `max`, `sum` and `from_partner`, and
 /// `may_write()`, which only a simulation ever denies.
 template <class Subwarp>
 struct WarpLanes {
@@ -70,6 +70,16 @@ struct WarpLanes {
   template <class T>
   QCOMM_INLINE void store_once(void* to, T value) const {
     if (leads()) *static_cast<Packet<T, 1>*>(to) = {{{value}}};
+  }
+
+  template <class T>
+  QCOMM_INLINE void store_own(void* to, T value) const {
+    if (threads.may_write()) *static_cast<Packet<T, 1>*>(to) = {{{value}}};
+  }
+
+  template <class T, int N>
+  [[nodiscard]] QCOMM_INLINE Array<T, N> from_partner(const Array<T, N>& own, int distance) const {
+    return threads.from_partner(own, distance);
   }
 
   /// Other warps hide the latency of memory.
@@ -157,6 +167,11 @@ struct DeviceTuning {
   static constexpr bool is_device = true;
   static constexpr std::size_t message_bytes = std::size_t{8} << 20;
   static constexpr std::size_t scratch_budget = std::size_t{256} << 20;
+  /// A message whose size varies gets so many times the room. It fills only a part of that, and the
+  /// host must wait for each batch's sizes.
+  static constexpr std::size_t varying_factor = 4;
+  /// The most values for which a codec holds scratch memory at once.
+  static constexpr std::size_t values_in_round = std::size_t{8} << 20;
 };
 
 }  // namespace qcomm::detail

@@ -4,17 +4,18 @@
 #include <cstddef>
 #include <numeric>
 #include <qcomm/core/random.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <qcomm/reducers/gossip.hpp>
 #include <utility>
-#include <vector>
 
 namespace qcomm::detail {
 
 /// The ranks that `rank` sends to. Every graph holds a cycle through all ranks.
-inline std::vector<int> neighbours(const Gossip& gossip, int rank, int ranks) {
-  std::vector<int> found;
+inline PodVector<int> neighbours(const Gossip& gossip, int rank, int ranks) {
+  PodVector<int> found;
   const auto add = [&](int peer) {
-    if (peer != rank && std::ranges::find(found, peer) == found.end()) found.push_back(peer);
+    if (peer != rank && std::find(found.begin(), found.end(), peer) == found.end())
+      found.push_back(peer);
   };
   if (gossip.graph == Graph::ring) {
     add((rank + 1) % ranks);
@@ -22,13 +23,13 @@ inline std::vector<int> neighbours(const Gossip& gossip, int rank, int ranks) {
   } else if (gossip.graph == Graph::exponential) {
     for (int step = 1; step < ranks; step *= 2) add((rank + step) % ranks);
   } else {
-    std::vector<int> cycle(static_cast<std::size_t>(ranks));
+    PodVector<int> cycle(static_cast<std::size_t>(ranks));
     std::iota(cycle.begin(), cycle.end(), 0);
     for (int turn = 0; turn < 3; ++turn) {
       const Random random = Random{gossip.seed}.fork(turn);
       for (std::size_t i = 1; i < cycle.size(); ++i)
         std::swap(cycle[i], cycle[random.bits(i) % (i + 1)]);
-      const auto next = std::ranges::find(cycle, rank) + 1;
+      const auto next = std::find(cycle.begin(), cycle.end(), rank) + 1;
       add(next == cycle.end() ? cycle.front() : *next);
     }
   }

@@ -9,7 +9,7 @@ namespace qcomm::detail {
 
 /// Reduces through the transport's own integer allreduce, a chunk of one shard at a time.
 inline void sum_natively(const Chunks& chunks, Payload& payload, Link& link) {
-  const std::size_t lag = std::min(pipeline_lag, chunks.per_shard());
+  const std::size_t lag = chunks.lag();
   std::byte* const memory = link.reserve(lag * chunks.stride());
   const auto message = [&](std::size_t chunk) {
     return std::span{memory + chunk % lag * chunks.stride(),
@@ -31,7 +31,6 @@ inline void sum_natively(const Chunks& chunks, Payload& payload, Link& link) {
       payload.merge(range, leaf, {}, bytes);
       link.post_sum({reinterpret_cast<std::uint32_t*>(bytes.data()), bytes.size() / 4});
       link.stats().wire_bytes += sent(bytes.size());
-      link.stats().raw_bytes += sent(range.count * payload.traits().value_bytes);
     }
   }
 }

@@ -4,45 +4,85 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/protocols/chunks.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <span>
-#include <vector>
 
 namespace qcomm::detail {
 
-/// Runs any plan. Time goes in ticks: at tick t, stage s works on chunk `t - s * lag` of every
+/// Runs any plan. Time goes in ticks: at tick t, step s works on chunk `t - s * lag` of every
 /// shard, and all that is sent forms one batch with the receives of what the peers send at t. A
 /// batch is awaited `lag` ticks later, so transfers overlap the codec. Since a message's two ends
 /// are in the same batch, no transport has to buffer, and batches may run one at a time.
 class Pipeline {
  public:
-  /// The most messages that a rank holds at once.
-  static std::size_t most_slots(const Plan& plan) {
+  /// The most messages that a rank holds for each batch in flight.
+  static std::size_t slots_for_a_batch(const Plan& plan) {
     std::size_t slots = 0;
-    for (const Route& route : plan.routes) place(plan, route, pipeline_lag, SIZE_MAX, slots);
+    for (const Route& route : plan.routes) place(plan, route, 1, SIZE_MAX, slots);
     return slots;
   }
 
-  /// With `up_to`, every rank's link can receive a message without knowing its size.
-  void run(const Plan& plan, const Chunks& chunks, Payload& payload, Link& link,
-           bool up_to = false) {
-    const bool varies = !payload.traits().fixed_rate;
-    Run run{*this, plan, chunks, payload, link, std::min(pipeline_lag, chunks.per_shard())};
+  /// How many values this rank sends if none is compressed.
+  static std::size_t plain_values(const Plan& plan, std::size_t count,
+                                  std::span<const Part> parts) {
+    constexpr std::size_t unit = 128;  // That of `Uncompressed`.
+    const Shards shards{count, unit, unit, plan.routes.size(), parts};
+    std::size_t total = 0;
+    for (std::size_t shard = 0; shard < plan.routes.size(); ++shard) {
+      const Route& route = plan.routes[shard];
+      const std::size_t messages =
+          (route.merges && !plan.owns(route) ? 1 : 0) + (route.spreads ? route.source_count : 0);
+      total += messages * shards.range(shard).count;
+    }
+    return total;
+  }
+
+  /// Allocates all that `run` needs, and returns the memory for messages.
+  std::byte* reserve(const Plan& plan, const Chunks& chunks, Link& link) {
     std::size_t slots = 0;
     rings_.clear();
     for (const Route& route : plan.routes) {
-      rings_.push_back(place(plan, route, run.lag, chunks.per_shard(), slots));
+      rings_.push_back(place(plan, route, chunks.lag(), chunks.per_shard(), slots));
     }
     sizes_.resize(slots);
-    run.memory = link.reserve(slots * chunks.stride());
-    const std::size_t ticks = chunks.per_shard() + (plan.stages - 1) * run.lag;
-    for (; run.tick < ticks; ++run.tick) {
-      link.drain(run.lag - 1);
-      if (varies) link.clear_stream();
-      outgoing_.clear();
-      incoming_.clear();
-      for (std::size_t shard = 0; shard < plan.routes.size(); ++shard) run.advance(shard);
-      if (varies && !up_to) run.exchange_sizes();
-      run.post(varies && up_to);
+    const std::size_t most = plan.routes.size() + plan.sources.size();  // In a batch, each way.
+    merges_.reserve(plan.routes.size());
+    outgoing_.reserve(most);
+    incoming_.reserve(most);
+    sends_.reserve(most);
+    receives_.reserve(most);
+    return link.reserve(slots * chunks.stride());
+  }
+
+  /// Encodes the first batch and returns its messages, for a caller that moves them by itself. The
+  /// rate must be fixed, and each shard one chunk.
+  std::span<const Send> prepare_first_batch(const Plan& plan, const Chunks& chunks,
+                                            Payload& payload, Link& link) {
+    Run run{*this, plan, chunks, payload, link, reserve(plan, chunks, link)};
+    run.make_moves(0);
+    run.list_messages([&](std::size_t slot) { return run.message(slot); });
+    return sends_;
+  }
+
+  [[nodiscard]] std::span<const Receive> first_receives() const { return receives_; }
+
+  /// With `after_first_batch`, the caller has moved that batch.
+  void run(const Plan& plan, const Chunks& chunks, Payload& payload, Link& link,
+           bool after_first_batch = false) {
+    const bool varies = !payload.traits().fixed_rate;
+    const bool defers = payload.traits().defers_sizes;
+    const std::size_t lag = chunks.lag();
+    Run run{*this, plan, chunks, payload, link, reserve(plan, chunks, link)};
+    const std::size_t ticks = chunks.per_shard() + (plan.steps - 1) * lag;
+    for (std::size_t tick = after_first_batch ? 1 : 0; tick < ticks; ++tick) {
+      link.drain(std::min(lag, ticks - tick) - 1);
+      if (varies && !defers) link.clear_stream();
+      run.make_moves(tick);
+      const bool sends = tick + lag < ticks;  // The last step does not.
+      if (defers && (sends || tick + 1 == ticks)) run.fetch_sizes();
+      if (!sends) continue;
+      if (chunks.announces_sizes()) run.exchange_sizes();
+      run.post(varies && !chunks.announces_sizes());
     }
   }
 
@@ -69,11 +109,16 @@ class Pipeline {
     std::size_t slot;
   };
 
+  struct Merged {
+    std::size_t shard;
+    std::size_t slot;
+  };
+
   /// A slot is busy from the tick that fills it to the tick after its last reader.
   static RouteRings place(const Plan& plan, const Route& route, std::size_t lag, std::size_t chunks,
                           std::size_t& slots) {
-    const auto ring = [&](std::size_t stages, std::size_t width) {
-      const SlotRing placed{slots, std::min(stages * lag, chunks), width};
+    const auto ring = [&](std::size_t steps, std::size_t width) {
+      const SlotRing placed{slots, std::min(steps * lag, chunks), width};
       slots += placed.turns * width;
       return placed;
     };
@@ -88,31 +133,33 @@ class Pipeline {
     const Chunks& chunks;
     Payload& payload;
     Link& link;
-    std::size_t lag;
-    std::byte* memory = nullptr;
-    std::size_t tick = 0;
+    std::byte* memory;
+    const Move* begin = plan.moves.begin();  // These two enclose the moves that have a chunk.
+    const Move* end = begin;
 
-    /// Calls `work(chunk, range)` if the stage has a chunk of the shard at this tick.
-    template <class Work>
-    void at_stage(std::size_t shard, std::size_t stage, const Work& work) const {
-      if (tick < stage * lag || tick - stage * lag >= chunks.per_shard()) return;
-      const std::size_t chunk = tick - stage * lag;
-      const Range range = chunks.range(shard, chunk);
-      if (range.count != 0) work(chunk, range);
+    /// Later steps go first, as they free the slots that earlier ones fill. Both ends of a message
+    /// know it by the same step and shard, so two ranks list their messages in the same order.
+    void make_moves(std::size_t tick) {
+      lists.merges_.clear();
+      lists.outgoing_.clear();
+      lists.incoming_.clear();
+      while (end != plan.moves.end() && end->step * chunks.lag() <= tick) ++end;
+      while (begin != end && begin->step * chunks.lag() + chunks.per_shard() <= tick) ++begin;
+      for (const Move* move = end; move != begin;) {
+        --move;
+        make(*move, tick - move->step * chunks.lag());
+      }
     }
 
     [[nodiscard]] std::span<std::byte> message(std::size_t slot) const {
       return {memory + slot * chunks.stride(), static_cast<std::size_t>(lists.sizes_[slot])};
     }
 
-    void send(int peer, std::size_t slot, Range range) const {
-      lists.outgoing_.push_back({peer, slot});
-      link.stats().raw_bytes += range.count * payload.traits().value_bytes;
-    }
+    void send(int peer, std::size_t slot) const { lists.outgoing_.push_back({peer, slot}); }
 
-    void send_down(const Route& route, std::size_t slot, Range range) const {
+    void send_down(const Route& route, std::size_t slot) const {
       for (std::size_t s = 0; route.spreads && s < route.source_count; ++s) {
-        send(plan.sources[route.first_source + s].rank, slot, range);
+        send(plan.sources[route.first_source + s].rank, slot);
       }
     }
 
@@ -121,42 +168,38 @@ class Pipeline {
       lists.sizes_[slot] = payload.max_bytes(range.count);
     }
 
-    void merge(const Route& route, const RouteRings& rings, std::size_t chunk, Range range) const {
+    void merge(std::size_t shard, std::size_t chunk, Range range) const {
+      const Route& route = plan.routes[shard];
+      const RouteRings& rings = lists.rings_[shard];
       const std::size_t first = rings.inbox.slot(chunk);
       const Inbox inbox{memory + first * chunks.stride(), chunks.stride(), &lists.sizes_[first]};
       const std::size_t slot = rings.merged.slot(chunk);
       lists.sizes_[slot] = payload.max_bytes(range.count);
       lists.sizes_[slot] = payload.merge(range, route, inbox, message(slot));
+      lists.merges_.push_back({shard, slot});
       if (plan.owns(route)) {
-        send_down(route, slot, range);
+        send_down(route, slot);
       } else {
-        send(route.parent, slot, range);
+        send(route.parent, slot);
       }
     }
 
-    // Two ranks list their common messages in the same order: by shard, one at most for each
-    // direction.
-    void advance(std::size_t shard) const {
-      const Route& route = plan.routes[shard];
-      const RouteRings& rings = lists.rings_[shard];
-      if (route.merges) {
-        at_stage(shard, route.up,
-                 [&](std::size_t chunk, Range range) { merge(route, rings, chunk, range); });
+    void make(const Move& move, std::size_t chunk) const {
+      const Range range = chunks.range(move.shard, chunk);
+      if (range.count == 0) return;
+      const Route& route = plan.routes[move.shard];
+      const RouteRings& rings = lists.rings_[move.shard];
+      switch (move.kind) {
+        case Move::Kind::merge: return merge(move.shard, chunk, range);
+        case Move::Kind::expect_source:
+          return expect(plan.sources[route.first_source + move.source].rank,
+                        rings.inbox.slot(chunk) + move.source, range);
+        case Move::Kind::expect_result:
+          return expect(route.parent, rings.sealed.slot(chunk), range);
+        case Move::Kind::store:
+          payload.store(range, route.owner, message(rings.sealed.slot(chunk)));
+          return send_down(route, rings.sealed.slot(chunk));
       }
-      for (std::size_t s = 0; s < route.inputs; ++s) {
-        const std::size_t source = route.first_source + s;
-        at_stage(shard, plan.source_stages[source], [&](std::size_t chunk, Range range) {
-          expect(plan.sources[source].rank, rings.inbox.slot(chunk) + s, range);
-        });
-      }
-      if (plan.owns(route) || !route.spreads) return;
-      at_stage(shard, route.down, [&](std::size_t chunk, Range range) {
-        payload.store(range, route.owner, message(rings.sealed.slot(chunk)));
-        send_down(route, rings.sealed.slot(chunk), range);
-      });
-      at_stage(shard, route.down - 1, [&](std::size_t chunk, Range range) {
-        expect(route.parent, rings.sealed.slot(chunk), range);
-      });
     }
 
     template <class BytesOf>
@@ -166,6 +209,16 @@ class Pipeline {
       for (const Transfer& t : lists.outgoing_) lists.sends_.push_back({t.peer, bytes_of(t.slot)});
       for (const Transfer& t : lists.incoming_) {
         lists.receives_.push_back({t.peer, bytes_of(t.slot)});
+      }
+    }
+
+    void fetch_sizes() const {
+      const std::span<const MessageStatus> statuses = payload.fetch_statuses();
+      for (const auto [shard, slot] : lists.merges_) {
+        const std::uint64_t size = statuses[shard].size;
+        if (size > chunks.stride())
+          throw Error(text("a codec wrote ", size, " bytes, which is more than its max_bytes"));
+        lists.sizes_[slot] = size;
       }
     }
 
@@ -192,12 +245,13 @@ class Pipeline {
   };
 
   // Kept between calls, so that a warm call allocates nothing.
-  std::vector<RouteRings> rings_;
-  std::vector<std::uint64_t> sizes_;
-  std::vector<Transfer> outgoing_;
-  std::vector<Transfer> incoming_;
-  std::vector<Send> sends_;
-  std::vector<Receive> receives_;
+  PodVector<RouteRings> rings_;
+  PodVector<std::uint64_t> sizes_;
+  PodVector<Merged> merges_;  // Of the latest tick.
+  PodVector<Transfer> outgoing_;
+  PodVector<Transfer> incoming_;
+  PodVector<Send> sends_;
+  PodVector<Receive> receives_;
 };
 
 }  // namespace qcomm::detail

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <functional>
 #include <qcomm/core/compressor.hpp>
 #include <qcomm/core/error.hpp>
 #include <qcomm/core/reducer.hpp>
+#include <qcomm/detail/util/function_ref.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <qcomm/detail/util/text.hpp>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -18,12 +20,13 @@ class ShardTree {
   struct Node {
     int parent = 0;
     int contributors = 1;
-    int height = 0;  ///< Hops from the furthest leaf.
-    int depth = 0;   ///< Additions from the furthest input.
-    std::vector<Source> sources;
+    int height = 0;             ///< Hops from the furthest leaf.
+    int depth = 0;              ///< Additions from the furthest input.
+    int hops = 0;               ///< From the owner.
+    PodVector<Source> sources;  ///< In the order of addition.
   };
 
-  template <Schedule R>
+  template <class R>
   ShardTree(const R& reducer, Shard shard) : nodes_(static_cast<std::size_t>(shard.ranks)) {
     for (int rank = 0; rank < shard.ranks; ++rank) at(rank).parent = reducer.parent(shard, rank);
     if (!link() || !measure()) {
@@ -37,10 +40,53 @@ class ShardTree {
     return nodes_[static_cast<std::size_t>(rank)];
   }
 
-  [[nodiscard]] int hops_from_owner(int rank) const {
-    int hops = 0;
-    for (; rank != owner_; rank = (*this)[rank].parent) ++hops;
-    return hops;
+  /// All ranks, each after its sources.
+  [[nodiscard]] std::span<const int> upwards() const { return order_; }
+
+  /// The sources of a node in their order of addition, if each node stood for the rank that
+  /// `rank_of` gives. It also returns the depth of their sum. It always adds the two shallowest
+  /// operands, as in Huffman coding, which gives the least depth. Ties go to the lower rank.
+  __attribute__((cold)) int order_additions(int node, FunctionRef<int(int)> rank_of,
+                                            PodVector<Source>& ordered) const {
+    struct Term {
+      int depth;
+      int rank;
+      int source;
+    };
+    const auto is_later = [](Term a, Term b) {
+      return a.depth != b.depth ? a.depth > b.depth : a.rank > b.rank;
+    };
+    const PodVector<Source>& sources = (*this)[node].sources;
+    ordered.clear();
+    if (sources.empty()) return 0;
+    PodVector<Term> heap;
+    heap.push_back({0, -1, Source::own});
+    for (const Source& source : sources) {
+      const int index = static_cast<int>(heap.size()) - 1;
+      heap.push_back({(*this)[source.rank].depth, rank_of(source.rank), index});
+      std::push_heap(heap.begin(), heap.end(), is_later);
+    }
+    const auto take = [&] {
+      std::pop_heap(heap.begin(), heap.end(), is_later);
+      const auto shallowest = heap.back();
+      heap.pop_back();
+      return shallowest;
+    };
+    PodVector<int> position(sources.size());
+    while (heap.size() > 1) {
+      Term kept = take();
+      Term added = take();
+      const int depth = added.depth + 1;
+      if (added.rank < kept.rank) std::swap(kept, added);
+      position[static_cast<std::size_t>(added.source)] = static_cast<int>(ordered.size());
+      ordered.push_back(sources[static_cast<std::size_t>(added.source)]).into = kept.source;
+      heap.push_back({depth, kept.rank, kept.source});
+      std::push_heap(heap.begin(), heap.end(), is_later);
+    }
+    for (Source& source : ordered) {
+      if (source.into != Source::own) source.into = position[static_cast<std::size_t>(source.into)];
+    }
+    return heap.front().depth;
   }
 
  private:
@@ -61,57 +107,32 @@ class ShardTree {
   }
 
   /// Visits children before parents. False if the owner does not reach every rank.
-  bool measure() {
-    std::vector<int> order{owner_};
-    for (std::size_t i = 0; i < order.size(); ++i) {
-      for (const Source& source : at(order[i]).sources) order.push_back(source.rank);
+  __attribute__((cold)) bool measure() {
+    order_.push_back(owner_);
+    for (std::size_t i = 0; i < order_.size(); ++i) {
+      const Node& node = at(order_[i]);
+      for (const Source& source : node.sources) {
+        at(source.rank).hops = node.hops + 1;
+        order_.push_back(source.rank);
+      }
     }
-    std::reverse(order.begin(), order.end());
-    for (const int rank : order) {
+    std::reverse(order_.begin(), order_.end());
+    PodVector<Source> ordered;
+    for (const int rank : order_) {
       Node& node = at(rank);
       for (Source& source : node.sources) {
         source.contributors = at(source.rank).contributors;
         node.contributors += source.contributors;
         node.height = std::max(node.height, at(source.rank).height + 1);
       }
-      if (!node.sources.empty()) order_additions(node);
+      node.depth = order_additions(rank, [](int same) { return same; }, ordered);
+      std::copy(ordered.begin(), ordered.end(), node.sources.begin());
     }
-    return order.size() == nodes_.size();
-  }
-
-  /// Always adds the two shallowest operands, as in Huffman coding, which gives the least depth.
-  void order_additions(Node& node) {
-    std::vector<std::pair<int, int>> heap{{0, Source::own}};  // Depth, and index of the source.
-    for (const Source& source : node.sources) {
-      heap.emplace_back(at(source.rank).depth, static_cast<int>(heap.size()) - 1);
-    }
-    std::make_heap(heap.begin(), heap.end(), std::greater{});
-    const auto take = [&heap] {
-      std::pop_heap(heap.begin(), heap.end(), std::greater{});
-      const auto shallowest = heap.back();
-      heap.pop_back();
-      return shallowest;
-    };
-    std::vector<Source> ordered;
-    std::vector<int> position(node.sources.size());
-    while (heap.size() > 1) {
-      const auto a = take();
-      const auto b = take();
-      const auto added = static_cast<std::size_t>(std::max(a.second, b.second));
-      position[added] = static_cast<int>(ordered.size());
-      ordered.push_back(node.sources[added]);
-      ordered.back().into = std::min(a.second, b.second);
-      heap.emplace_back(b.first + 1, ordered.back().into);
-      std::push_heap(heap.begin(), heap.end(), std::greater{});
-    }
-    for (Source& source : ordered) {
-      if (source.into != Source::own) source.into = position[static_cast<std::size_t>(source.into)];
-    }
-    node.sources = std::move(ordered);
-    node.depth = heap.front().first;
+    return order_.size() == nodes_.size();
   }
 
   std::vector<Node> nodes_;
+  PodVector<int> order_;
   int owner_ = -1;
 };
 

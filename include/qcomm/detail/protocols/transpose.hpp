@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/util/arithmetic.hpp>
-#include <vector>
+#include <qcomm/detail/util/pod_vector.hpp>
+#include <span>
 
 namespace qcomm::detail {
 
@@ -19,15 +21,15 @@ struct ChunkRange {
 class Transpose {
  public:
   struct Level {
-    int size;    ///< Of a team.
-    int stride;  ///< Between the ranks of its members.
-    std::vector<int> others{};
+    int size = 1;    ///< Of a team.
+    int stride = 1;  ///< Between the ranks of its members.
+    PodVector<int> others{};
   };
 
   Transpose(int rank, int ranks, int members) {
     const bool has_groups = members > 1 && members < ranks;
-    levels_.push_back({has_groups ? members : ranks, 1});
-    if (has_groups) levels_.push_back({ranks / members, members});
+    levels_[0] = {has_groups ? members : ranks, 1};
+    if (has_groups) levels_[depth_++] = {ranks / members, members};
     for (Level& level : levels_) {
       const int own = place(level, rank);
       for (int step = 1; step < level.size; ++step) {
@@ -37,8 +39,8 @@ class Transpose {
     }
   }
 
-  [[nodiscard]] const std::vector<Level>& levels() const { return levels_; }
-  [[nodiscard]] const std::vector<int>& partners() const { return partners_; }
+  [[nodiscard]] std::span<const Level> levels() const { return {levels_.data(), depth_}; }
+  [[nodiscard]] const PodVector<int>& partners() const { return partners_; }
 
   /// What `rank` holds after `levels` levels of call `turn`, out of `chunks`.
   [[nodiscard]] ChunkRange held(int rank, std::size_t levels, std::size_t chunks,
@@ -57,8 +59,9 @@ class Transpose {
  private:
   static int place(const Level& level, int rank) { return rank / level.stride % level.size; }
 
-  std::vector<Level> levels_;
-  std::vector<int> partners_;
+  std::array<Level, 2> levels_{};
+  std::size_t depth_ = 1;
+  PodVector<int> partners_;
 };
 
 }  // namespace qcomm::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/util/config.hpp>
@@ -46,16 +47,31 @@ QCOMM_INLINE constexpr std::uint64_t scramble(std::uint64_t x) {
   return x ^ (x >> 31);
 }
 
+inline constexpr std::uint32_t random_word_step = 0x9e3779b9U;
+inline constexpr std::uint32_t random_word_first = 0x21f0aaadU;
+inline constexpr std::uint32_t random_word_second = 0x735a2d97U;
+
 /// A uniform word for each index, from 32-bit operations alone, so that it vectorizes.
 QCOMM_INLINE constexpr std::uint32_t random_word(std::uint32_t key, std::uint32_t index) {
-  std::uint32_t x = key + index * 0x9e3779b9U;
-  x = (x ^ (x >> 16)) * 0x21f0aaadU;
-  x = (x ^ (x >> 15)) * 0x735a2d97U;
+  std::uint32_t x = key + index * random_word_step;
+  x = (x ^ (x >> 16)) * random_word_first;
+  x = (x ^ (x >> 15)) * random_word_second;
   return x ^ (x >> 15);
 }
 
 QCOMM_INLINE constexpr std::uint64_t hash_combine(std::uint64_t hash, std::uint64_t value) {
   return scramble(hash + (value + 1) * 0x9e3779b97f4a7c15U);
+}
+
+/// Up to so many shards, each is whole units of its codec. An owner then sends at most this many
+/// times its share. Beyond it, codecs with large units make them smaller, and offer a granule.
+inline constexpr int few_shards = 8;
+
+/// Shrinks `usual` in powers of two as the ranks grow, since a rank holds messages for every peer.
+inline std::size_t unit_among(int ranks, std::size_t usual) {
+  const std::size_t share =
+      std::bit_floor((std::size_t{few_shards} << 15) / static_cast<std::size_t>(ranks));
+  return share >= usual ? usual : share < 256 ? 256 : share;
 }
 
 }  // namespace qcomm::detail

@@ -10,6 +10,16 @@
 compile the files that include qcomm with -fno-fast-math."
 #endif
 
+// clang has no macro for those parts, nor has Intel's icpx, which turns them on by default. But
+// both refuse this pragma under them, and show its line.
+#if defined(__clang__) && defined(__x86_64__) && !defined(__CUDACC__) && !defined(__HIP__)
+namespace qcomm::detail {
+inline void refuse_fast_math() {
+#pragma float_control(except, on)  // qcomm needs -fno-fast-math; icpx: -fp-model=precise.
+}
+}  // namespace qcomm::detail
+#endif
+
 static_assert(std::endian::native == std::endian::little,
               "qcomm's wire formats need a little-endian machine.");
 

@@ -1,23 +1,20 @@
 #pragma once
 
-#include <memory>
 #include <mutex>
 #include <new>
 
 namespace qcomm::detail {
 
 /// Keeps `object` until the process ends, because destroying it is no longer safe.
-template <class T>
-void retire(std::unique_ptr<T> object) noexcept {
+__attribute__((cold)) inline void retire(const void* object) noexcept {
   struct Node {
-    T* object;
+    const void* object;
     Node* next;
   };
   static std::mutex mutex;
   static Node* volatile retired = nullptr;  // Stays reachable, so that leak checkers are quiet.
   const std::scoped_lock lock{mutex};
-  T* kept = object.release();
-  if (Node* node = new (std::nothrow) Node{kept, retired}) retired = node;
+  if (Node* node = new (std::nothrow) Node{object, retired}) retired = node;
 }
 
 }  // namespace qcomm::detail

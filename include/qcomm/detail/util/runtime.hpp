@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <qcomm/core/error.hpp>
+#include <qcomm/detail/util/process.hpp>
 #include <qcomm/detail/util/retire.hpp>
 
 namespace qcomm::detail {
@@ -20,9 +21,10 @@ inline void initialize_kokkos([[maybe_unused]] std::optional<int> device) {
   arguments.disable_warnings = true;
   Kokkos::initialize(arguments);
 #endif
+  static const Process starter;
   // If this cannot be registered, Kokkos merely ends with the process.
   static_cast<void>(std::atexit([] {
-    if (Kokkos::is_initialized()) Kokkos::finalize();
+    if (starter.is_current() && Kokkos::is_initialized()) Kokkos::finalize();
   }));
 }
 
@@ -46,8 +48,8 @@ inline void require_kokkos(std::optional<int> device = {}) {
 template <class T>
 struct DeleteWhileKokkosRuns {
   void operator()(T* object) const noexcept {
-    std::unique_ptr<T> owner{object};
-    if (!Kokkos::is_initialized()) retire(std::move(owner));
+    if (!Kokkos::is_initialized()) return retire(object);
+    delete object;
   }
 };
 

@@ -2,39 +2,45 @@
 
 #include <cmath>
 #include <optional>
-#include <qcomm/detail/registry/parse.hpp>
+#include <qcomm/detail/registry/reducers.hpp>
 #include <qcomm/planning/hardware.hpp>
 #include <string>
-#include <variant>
 
 // A stack's ratio and speed, as far as they are known without data.
 
 namespace qcomm::detail {
 
-inline std::optional<double> fixed_ratio(const ChosenCompressor& chosen, std::size_t value_bytes) {
+// NOLINTNEXTLINE(misc-no-recursion)
+inline std::optional<double> fixed_ratio(const AnyCompressor& stack, std::size_t value_bytes) {
+  const Chosen& chosen = Chosen::of(stack);
+  if (const auto* const outer = chosen.as<ErrorFeedback<AnyCompressor>>())
+    return fixed_ratio(outer->compressor, value_bytes);
+  if (const auto* const outer = chosen.as<Hadamard<AnyCompressor>>())
+    return fixed_ratio(outer->compressor, value_bytes);
   const auto bytes = static_cast<double>(value_bytes);
   const auto with_scales = [&](int bits) { return bytes / (bits / 8.0 + bytes / tile_size); };
-  if (std::holds_alternative<Uncompressed>(chosen.last)) return 1;
-  if (std::holds_alternative<Fp16>(chosen.last) || std::holds_alternative<Bf16>(chosen.last))
-    return bytes / 2;
-  if (const auto* const block = std::get_if<BlockQuantizer>(&chosen.last))
-    return with_scales(block->bits);
-  if (const auto* const qsgd = std::get_if<GlobalQsgd>(&chosen.last)) return 8 * bytes / qsgd->bits;
-  if (std::holds_alternative<Signs>(chosen.last)) return with_scales(1);
+  if (chosen.as<Uncompressed>() != nullptr) return 1;
+  if (chosen.as<Fp32>() != nullptr) return bytes / 4;
+  if (chosen.as<Fp16>() != nullptr || chosen.as<Bf16>() != nullptr) return bytes / 2;
+  if (const auto* const block = chosen.as<BlockQuantizer>()) return with_scales(block->bits);
+  if (const auto* const adaptive = chosen.as<AdaptiveQuantizer>())
+    return 8 * bytes / adaptive->bits;
+  if (const auto* const qsgd = chosen.as<GlobalQsgd>()) return 8 * bytes / qsgd->bits;
+  if (chosen.as<Signs>() != nullptr) return with_scales(1);
   return std::nullopt;
 }
 
 inline std::optional<CodecSpeed> listed_speed(const Hardware& hardware,
-                                              const ChosenCompressor& chosen) {
+                                              const AnyCompressor& chosen) {
   const std::string description = chosen.describe();
   for (const CodecSpeed& codec : hardware.codecs) {
     if (parse_stack(codec.compressor).compressor.describe() == description) return codec;
   }
-  if (description == ChosenCompressor{}.describe()) return CodecSpeed{"none", HUGE_VAL};
+  if (description == Uncompressed{}.describe()) return CodecSpeed{"none", HUGE_VAL};
   return std::nullopt;
 }
 
-inline CodecSpeed speed_of(const Hardware& hardware, const ChosenCompressor& chosen) {
+inline CodecSpeed speed_of(const Hardware& hardware, const AnyCompressor& chosen) {
   if (const auto listed = listed_speed(hardware, chosen)) return *listed;
   if (hardware.codec_bandwidth > 0) return {"", hardware.codec_bandwidth};
   throw InvalidArgument(
@@ -42,10 +48,16 @@ inline CodecSpeed speed_of(const Hardware& hardware, const ChosenCompressor& cho
            " is not known; give Hardware::codec_bandwidth, or have Planner::assess measure it"));
 }
 
+/// Whether small calls with this compressor can send their values with the agreement.
+inline bool can_attach(const AnyCompressor& chosen) {
+  return !limits_of(chosen).is_staged && fixed_ratio(chosen, sizeof(float));
+}
+
 inline std::string describe(const Hardware& hardware) {
   std::string words = text("latency ", hardware.latency, ", bandwidths ", hardware.bandwidth, ", ",
                            hardware.codec_bandwidth, " and ", hardware.copy_bandwidth, ", overlap ",
-                           hardware.overlap, ", messages of ", hardware.message_bytes);
+                           hardware.overlap, ", messages of ", hardware.message_bytes,
+                           hardware.has_small_calls ? ", small calls" : "");
   for (const CodecSpeed& codec : hardware.codecs) {
     words += text(", ", codec.compressor, " ", codec.in_cache, " ", codec.in_memory, " ",
                   codec.seconds_a_call);

@@ -14,18 +14,18 @@
 
 namespace qcomm::detail {
 
-/// Tries stacks on the ranks' samples, beside their uncompressed sum.
+/// Runs stacks on the ranks' samples, and compares each result with the uncompressed sum.
 template <class Value>
 class Evaluator {
  public:
-  /// Throws on every rank if the samples can tell nothing.
+  /// Throws on every rank if the samples are constant, are not finite, or add up to zero.
   Evaluator(RankGroup& group, Trials<Value>& trials, const Hardware& hardware,
             std::vector<Value> sample, const PlanOptions& options)
       : group_{&group},
         trials_{&trials},
         hardware_{&hardware},
         sample_{std::move(sample)},
-        shape_{options.shape},
+        shape_{folded(options.shape)},
         count_{options.count != 0 ? options.count : sample_.size()} {
     if (sample_.empty()) throw InvalidArgument("the sample is empty; give some of the real data");
     const auto odd = std::ranges::find_if_not(sample_, [](Value x) { return std::isfinite(x); });
@@ -56,17 +56,18 @@ class Evaluator {
   [[nodiscard]] std::span<const Value> result() const { return result_; }  ///< Of the latest trial.
   [[nodiscard]] double largest() const { return largest_; }  ///< Of the sum's magnitudes.
 
-  /// From the model alone, for a compressor that was probed.
+  /// Predicts a call's time without running it. The compressor's speed must be known.
   [[nodiscard]] double seconds(const std::string& stack) const {
     const ChosenStack chosen = parse_stack(stack);
-    return call_seconds(*hardware_, speed_of(*hardware_, chosen.compressor), chosen.reducer,
-                        {count_, sizeof(Value), fixed_ratio(chosen.compressor, sizeof(Value))});
+    return call_seconds(
+        *hardware_, {speed_of(*hardware_, chosen.compressor), can_attach(chosen.compressor)},
+        chosen.reducer, {count_, sizeof(Value), fixed_ratio(chosen.compressor, sizeof(Value))});
   }
 
-  /// The error and the ratio only.
+  /// Measures the stack's error and compression ratio on the sample, but not its time.
   Choice measure(const std::string& stack) {
-    const Expense expense = run(stack);
-    Choice choice{.stack = stack, .reason = {}, .bound = expense.bound};
+    const Measurement measured = run(stack);
+    Choice choice{.stack = stack, .reason = {}, .bound = measured.bound};
     double error = 0;
     double length = 0;
     for (std::size_t i = 0; i < exact_.size(); ++i) {
@@ -82,20 +83,21 @@ class Evaluator {
     // The overhead and the padding of a call count less in the planned one than in a part of it.
     const double share = static_cast<double>(sample_.size()) / static_cast<double>(count_);
     const std::optional<double> fixed = fixed_ratio(parse_stack(stack).compressor, sizeof(Value));
-    const double sent = group_->mean(expense.wire_bytes) - overhead_;
+    const double sent = group_->mean(measured.wire_bytes) - overhead_;
     choice.ratio = raw / ((fixed && is_part() ? raw / *fixed : sent) + overhead_ * share);
     return choice;
   }
 
-  /// With the prediction. A compressor that was not probed is timed on the sample.
+  /// Like `measure`, and also predicts the time. A compressor of unknown speed is timed first.
   Choice assess(const std::string& stack) {
     Choice choice = measure(stack);
     const auto [compressor, reducer] = parse_stack(stack);
     const bool is_known = hardware_->codec_bandwidth > 0 || listed_speed(*hardware_, compressor);
     const CodecSpeed speed = is_known ? speed_of(*hardware_, compressor) : time(reducer);
     const double ratio = fixed_ratio(compressor, sizeof(Value)).value_or(choice.ratio);
-    choice.prediction = prediction(*hardware_, speed, speed_of(*hardware_, {}), reducer,
-                                   {count_, sizeof(Value), ratio});
+    choice.prediction =
+        prediction(*hardware_, {speed, can_attach(compressor)}, speed_of(*hardware_, {}), reducer,
+                   {count_, sizeof(Value), ratio});
     return choice;
   }
 
@@ -104,6 +106,11 @@ class Evaluator {
   std::vector<double> race(std::span<const Choice> choices) {
     constexpr std::size_t most_values = std::size_t{1} << 23;
     constexpr double turn_seconds = 5e-3;
+    if (is_long(*hardware_)) {  // Quick calls would measure the latency alone.
+      std::vector<double> predicted;
+      for (const Choice& choice : choices) predicted.push_back(choice.prediction.seconds);
+      return predicted;
+    }
     const double quickest = std::ranges::min(choices, {}, [](const Choice& c) {
                               return c.prediction.seconds;
                             }).prediction.seconds;
@@ -123,7 +130,7 @@ class Evaluator {
     std::vector<std::array<double, 5>> times(choices.size());
     for (std::size_t turn = 0; turn < 5 * choices.size(); ++turn) {
       trials_->use(choices[turn % choices.size()].stack);
-      // The first batch warms the stack up, and spends what a link has saved for a burst.
+      // The first batch warms the stack up, and uses up a rate-limited link's burst allowance.
       for (int batch = 0; batch < 2; ++batch) {
         const std::span<const Value> piece =
             std::span{sample_}.first(std::min(length, sample_.size()));
@@ -147,29 +154,29 @@ class Evaluator {
     return {copies * shape.extent(0), shape.extent(1), shape.extent(2)};
   }
 
-  Expense run(const std::string& stack) {
+  Measurement run(const std::string& stack) {
     trials_->use(stack);
-    const Expense expense = again();
+    const Measurement measured = again();
     result_.resize(sample_.size());
     trials_->read(result_);
-    return expense;
+    return measured;
   }
 
-  Expense again() {
+  Measurement again() {
     trials_->write(0, sample_);
     return trials_->sum(0, sample_.size(), 1, shape_);
   }
 
-  /// The latest stack's, which is warm.
+  /// Measures the codec's speed for the stack that ran last, which is already warmed up.
   CodecSpeed time(const ChosenReducer& reducer) {
     double least = HUGE_VAL;
     for (int repeat = 0; repeat < 3; ++repeat) {
-      const Expense expense = again();
+      const Measurement measured = again();
       const double unexplained =
-          expense.seconds - expense.wire_bytes / hardware_->bandwidth - 3 * hardware_->latency;
+          measured.seconds - measured.wire_bytes / hardware_->bandwidth - 3 * hardware_->latency;
       least = std::min(least, hardware_->copy_bandwidth < HUGE_VAL
-                                  ? expense.codec_seconds
-                                  : std::max(expense.codec_seconds, unexplained));
+                                  ? measured.codec_seconds
+                                  : std::max(measured.codec_seconds, unexplained));
     }
     const double passes = critical_path(reducer, group_->ranks, sample_.size()).passes;
     return {"", passes * static_cast<double>(sample_.size() * sizeof(Value)) /

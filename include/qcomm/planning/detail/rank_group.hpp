@@ -15,8 +15,8 @@
 
 namespace qcomm::detail {
 
-/// Of one call on this rank.
-struct Expense {
+/// The cost of one call on this rank, and the error bound that it reported.
+struct Measurement {
   double seconds = 0;
   double codec_seconds = 0;
   double wire_bytes = 0;
@@ -33,8 +33,8 @@ class Trials {
   virtual void use(const std::string& stack) = 0;
 
   /// Sums consecutive parts of `count` values, back to back.
-  virtual Expense sum(std::size_t offset, std::size_t count, std::size_t calls,
-                      const Shape& shape) = 0;
+  virtual Measurement sum(std::size_t offset, std::size_t count, std::size_t calls,
+                          const Shape& shape) = 0;
 
  protected:
   ~Trials() = default;
@@ -45,7 +45,7 @@ class RankGroup {
  public:
   RankGroup(int own_rank, int all_ranks) : rank{own_rank}, ranks{all_ranks} {}
 
-  /// Every rank's, rank after rank.
+  /// Returns the numbers of all ranks, in rank order.
   std::vector<double> gather(std::span<const double> own) {
     std::vector<double> all(own.size() * static_cast<std::size_t>(ranks));
     std::ranges::copy(own, all.begin() + rank * std::ssize(own));
@@ -60,7 +60,7 @@ class RankGroup {
     return own / ranks;
   }
 
-  /// The words of the lowest rank that has any, and that rank.
+  /// Returns the lowest rank whose string is not empty, and that string.
   std::optional<std::pair<int, std::string>> first_words(const std::string& own) {
     const auto size = static_cast<double>(own.size());
     const std::vector<double> sizes = gather({&size, 1});

@@ -38,8 +38,8 @@ class RealTrials final : public Trials<Value> {
     allreduce_ = std::make_unique<AnyAllreduce<T, Space>>(stack, *transport_, *space_);
   }
 
-  Expense sum(std::size_t offset, std::size_t count, std::size_t calls,
-              const Shape& shape) override {
+  Measurement sum(std::size_t offset, std::size_t count, std::size_t calls,
+                  const Shape& shape) override {
     const Stats before = allreduce_->stats();
     const double start = steady_seconds();
     Outcome outcome;

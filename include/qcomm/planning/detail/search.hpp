@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <exception>
 #include <limits>
 #include <qcomm/detail/util/function_ref.hpp>
+#include <qcomm/detail/util/read_number.hpp>
 #include <qcomm/planning/detail/evaluator.hpp>
 #include <qcomm/planning/detail/probe.hpp>
 #include <string>
@@ -87,7 +87,8 @@ class Search {
         continue;
       tried.push_back(evaluator_->measure(text(compressor, "/scatter")));
     }
-    // A relative bound keeps its ratio when the data's scale drifts, but a part has another range.
+    // A relative bound keeps its ratio when the data's scale drifts. But a sample that is only part
+    // of the buffer has a different range, so it needs an absolute bound.
     const bool is_part = evaluator_->is_part();
     for (const char* const effort : efforts) {
       bisect(is_part ? evaluator_->largest() : loosest, [&](double bound) {
@@ -135,9 +136,9 @@ class Search {
  private:
   static constexpr std::array efforts{"", ", effort=compact"};
   static constexpr double worthwhile = 1.03;  ///< The least speed-up for which to take more error.
-  static constexpr double loosest = 0.5;      ///< Of the relative bounds.
+  static constexpr double loosest = 0.5;      ///< The largest relative bound that is tried.
 
-  /// The first that is nearly the fastest.
+  /// Times the finalists, and returns the first whose time is within `worthwhile` of the best.
   Choice winner_of(const std::vector<Choice>& finalists) {
     const std::vector<double> times = evaluator_->race(finalists);
     std::size_t first = 0;
@@ -165,12 +166,8 @@ class Search {
     return evaluator_->assess(stack());
   }
 
-  /// To the digits that a stack shows.
-  static double rounded(double bound) {
-    const std::string digits = brief(bound);
-    std::from_chars(digits.data(), digits.data() + digits.size(), bound);
-    return bound;
-  }
+  /// Rounds a bound to the digits that a stack's string shows.
+  static double rounded(double bound) { return read_number<double>(brief(bound)).value_or(bound); }
 
   [[nodiscard]] std::string stack_for(const char* kind, double bound, const char* effort) const {
     const std::string plain = quickest("none");

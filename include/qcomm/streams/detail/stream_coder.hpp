@@ -2,235 +2,351 @@
 
 #include <cstddef>
 #include <cstring>
+#include <qcomm/detail/engine/message_coder.hpp>
 #include <qcomm/detail/exec/arithmetic_probe.hpp>
 #include <qcomm/detail/exec/reach.hpp>
-#include <qcomm/detail/exec/scratch.hpp>
+#include <qcomm/detail/exec/tiles/rearrange.hpp>
 #include <qcomm/detail/util/runtime.hpp>
-#include <qcomm/streams/detail/envelope.hpp>
-#include <qcomm/streams/detail/stream_stage.hpp>
+#include <qcomm/streams/detail/device_envelope.hpp>
+#include <qcomm/streams/detail/stream_box.hpp>
+#include <qcomm/streams/detail/stream_shape.hpp>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace qcomm::detail {
 
-/// A compressor's codec for a stream, from the bytes of its summary; without them, from an empty
-/// one.
-template <class T, class C>
-auto stream_codec(const C& compressor, const Shape& shape, std::span<const std::byte> bytes = {}) {
-  if constexpr (SummarizingCompressor<C, T>) {
-    typename C::Summary summary{};
-    if (!bytes.empty()) std::memcpy(static_cast<void*>(&summary), bytes.data(), sizeof summary);
-    return compressor.template codec<T>(stream_call(shape), summary);
-  } else {
-    return compressor.template codec<T>(stream_call(shape));
-  }
-}
-
-template <class C, class T>
-concept SelfContained = !StagedCompressor<C> && requires {
-  requires decltype(stream_codec<T>(std::declval<const C&>(), {}))::self_contained;
-};
-
-template <class C, class T>
-constexpr std::size_t stored_summary_bytes() {
-  if constexpr (SummarizingCompressor<C, T> && !SelfContained<C, T>) {
-    return sizeof(typename C::Summary);
-  } else {
-    return 0;
-  }
-}
-
-template <class T>
-constexpr ElementType element_type = sizeof(T) == 4 ? ElementType::float32 : ElementType::float64;
-
-template <class T>
-Order order_of(const Buffer<T>& buffer, const Shape& shape = {}) {
-  if (!buffer.arrangement.is_row_major()) return Order::other;
-  return buffer.dimensions > 1 || shape.dimensions() > 1 ? Order::row_major : Order::unknown;
-}
-
-/// Whether two shapes have as many dimensions but other extents, once those of 1 are left out.
-inline bool contradict(const Shape& a, const Shape& b) {
-  const auto extents = [](const Shape& shape) {
-    std::vector<std::size_t> kept;
-    for (std::size_t d = 0; d < shape.dimensions(); ++d) {
-      if (shape.extent(d) != 1) kept.push_back(shape.extent(d));
-    }
-    return kept;
-  };
-  return extents(a).size() == extents(b).size() && extents(a) != extents(b);
-}
-
-/// Throws unless the stream's values mean the same in the output.
-template <class T>
-void check_output(const Envelope& envelope, const Buffer<T>& output) {
-  const StreamInfo& info = envelope.info;
-  if (info.type != element_type<T> || info.count != output.values.size()) {
-    throw InvalidArgument(text("the stream holds ", info.count,
-                               info.type == ElementType::float32 ? " float" : " double",
-                               " values, but the output has room for ", output.values.size(), " ",
-                               type_name<T>(), " values"));
-  }
-  const Order order = order_of(output);
-  const bool reordered =
-      order != Order::unknown && envelope.order != Order::unknown && order != envelope.order;
-  const bool reshaped = contradict(output.shape, info.shape);
-  if (reordered || reshaped) {
-    throw InvalidArgument(text("the stream holds ", describe(info.shape),
-                               " values, slowest dimension first, and the output View has ",
-                               reordered ? "another layout" : describe(output.shape),
-                               "; use one like the View that was compressed, or one dimension"));
-  }
+inline Call stream_call(const Shape& shape, const FieldRequest* request = nullptr) {
+  return {.operation = Operation::copy, .shape = folded(shape), .field = request};
 }
 
 /// One call of `compress` or `decompress`, with its memory.
-template <class C, class T, class Space>
+template <class T, class Space>
 class StreamCoder {
-  using B = Backend<Space>;
+  using View = CompressorView<T, Space>;
 
  public:
-  StreamCoder(const C& compressor, const Space& space) : compressor_{&compressor}, space_{&space} {}
+  /// `description` is that of the whole stack. The caller's values are of this `type`.
+  StreamCoder(const View& stack, std::string description, const Space& space, ElementType type)
+      : stack_{stack}, description_{std::move(description)}, launcher_{space}, type_{type} {}
 
-  /// Calls `room_for(size)` for the host memory that gets the stream.
-  template <class In, class RoomFor>
-  void compress(const Buffer<In>& input, Shape shape, const RoomFor& room_for) {
-    begin(input, shape);
-    if (contradict(shape, input.shape)) {
-      throw InvalidArgument(text("the shape is ", describe(shape),
-                                 ", but the View lies in memory as ", describe(input.shape),
-                                 "; leave the shape out"));
+  /// `room_for(size)` gives the memory that gets the stream, which is the host's unless
+  /// `on_device`. `regions` may be null.
+  template <class V>
+  void compress(const Buffer<V>& input, const Shape& shape, const RegionBounds* regions,
+                bool on_device, FunctionRef<std::span<std::byte>(std::size_t)> room_for) {
+    if constexpr (Narrow<std::remove_const_t<V>>) {
+      const Buffer<T> wide = wide_like(input);
+      as_bits_ = widen_values(launcher_, input.values.data(), wide.values);
+      write(wide.as_const(), shape, regions, on_device, room_for);
+    } else {
+      write(input.as_reals().as_const(), shape, regions, on_device, room_for);
     }
-    if (shape.dimensions() == 0) {
-      shape = input.shape.dimensions() != 0 ? input.shape : Shape{input.values.size()};
-    }
-    const Order order = order_of(input, shape);
-    through_stages<T>(*compressor_, launcher_, stream_call(shape), input.values, {},
-                      [&](const auto& last, std::span<const T> values) {
-                        encode(last, values, shape, order, room_for);
-                      });
   }
 
-  void decompress(std::span<const std::byte> stream, const Buffer<T>& output) {
-    begin(output, {});
-    const Envelope envelope = open_envelope(stream);
-    check_compressor(envelope.info.compressor);
-    check_output(envelope, output);
-    through_stages<T>(*compressor_, launcher_, stream_call(envelope.info.shape), {}, output.values,
-                      [&](const auto& last, std::span<const T> /*input*/) {
-                        decode(last, envelope, output.values);
-                      });
-    B::fence(*space_);
+  /// If `box` is null, it restores the whole stream.
+  template <class V>
+  void decompress(std::span<const std::byte> stream, bool on_device, const StreamBox* box,
+                  const Buffer<V>& output) {
+    if constexpr (Narrow<V>) {
+      const Buffer<T> wide = wide_like(output);
+      read(stream, on_device, box, wide);
+      narrow_values(launcher_, wide.values, as_bits_, output.values.data());
+    } else {
+      read(stream, on_device, box, output.as_reals());
+    }
   }
+
+  /// The most that a stream of `count` values can take.
+  std::size_t max_bytes(std::size_t count);
 
  private:
-  template <class Last, class RoomFor>
-  void encode(const Last& last, std::span<const T> values, const Shape& shape, Order order,
-              const RoomFor& room_for) {
-    std::array<std::byte, max_summary_bytes> summary{};
-    if constexpr (SummarizingCompressor<Last, T>) {
-      const auto found = last.summarize(*space_, values, scratch(max_summary_bytes));
-      std::memcpy(summary.data(), &found, sizeof found);
-    }
-    const auto codec = stream_codec<T>(last, shape, summary);
-    const std::vector<std::byte> header = write_header(
-        {.info = {stream_version, compressor_->describe(), element_type<T>, values.size(), shape,
-                  StagedCompressor<C> ? std::nullopt : bound_of(codec)},
-         .order = order,
-         .summary = std::span{summary}.first(stored_summary_bytes<Last, T>())});
-
-    std::size_t size = 0;
-    if (!values.empty()) {
-      const std::size_t room = codec.max_bytes(values.size());
-      size = codec.encode(*space_, piece_for(codec, values.size()), values,
-                          {message_.reserve(room), room});
-      if (size > room)
-        throw Error(text("a codec wrote ", size, " bytes where its max_bytes is ", room));
-    }
-    B::fence(*space_);
-    const std::span<std::byte> stream = room_for(header.size() + size + checksum_bytes);
-    std::copy(header.begin(), header.end(), stream.begin());
-    B::copy(*space_, &stream[header.size()], message_.data(), size);
-    B::fence(*space_);
-    write_checksum(stream);
+  static std::size_t stored_summary_bytes(const View& last) {
+    return last.table->self_contained ? 0 : last.table->summary_bytes;
   }
 
-  template <class Last>
-  void decode(const Last& last, const Envelope& envelope, std::span<T> values) {
-    const std::size_t count = envelope.info.count;
-    std::span<const std::byte> message = envelope.message;
-    if (envelope.summary.size() != stored_summary_bytes<Last, T>())
-      throw DamagedStream("the stream's header is damaged");
-    const auto codec = stream_codec<T>(last, envelope.info.shape, envelope.summary);
-    const std::size_t most = count == 0 ? 0 : codec.max_bytes(count);
-    if (FixedRateCodec<decltype(codec)> ? message.size() != most : message.size() > most) {
-      throw DamagedStream(
-          text("the stream is damaged: ", count, " values cannot take ", message.size(), " bytes"));
+  void write(const Buffer<const T>& input, Shape shape, const RegionBounds* regions, bool on_device,
+             FunctionRef<std::span<std::byte>(std::size_t)> room_for);
+  void read(std::span<const std::byte> stream, bool on_device, const StreamBox* box,
+            const Buffer<T>& given);
+  void decode(const Envelope& envelope, const FieldWindow* window, std::span<T> values);
+  void decode_box(const Envelope& envelope, const StreamBox& box, std::span<T> values);
+  const double* share_bounds(const RegionBounds& regions, const FoldedRegions& folding);
+
+  [[nodiscard]] std::size_t components() const { return is_complex(type_) ? 2 : 1; }
+  [[nodiscard]] bool takes_requests() const {
+    return !stack_.is_staged() && stack_.table->takes_requests;
+  }
+
+  [[nodiscard]] Call call_for(const Shape& shape, const FieldRequest& request) const {
+    return stream_call(is_complex(type_) ? shape_of_reals(shape, true) : shape,
+                       takes_requests() ? &request : nullptr);
+  }
+
+  /// A user's compressor may have made a built-in codec for another `Call` than it was given.
+  void require_request(const CodecView<T>& codec, bool is_needed) const {
+    if (is_needed && takes_requests() && !codec.has_request)
+      throw InvalidArgument(
+          text(description_, " must pass its Call on to its codec for such a stream"));
+  }
+
+  /// What holds for the values that the caller gets back.
+  [[nodiscard]] std::optional<double> bound_of(const CodecView<T>& codec) const {
+    if (as_bits_ && !takes_requests() && (stack_.is_staged() || !codec.lossless)) {
+      throw InvalidArgument(
+          text(description_, " cannot take integers beyond 2^53; ErrorBounded and Lossless can"));
     }
-    if (count == 0) return;
-    if (B::is_device || !SelfContained<Last, T>) {  // The copy is aligned, as codecs may expect.
-      B::copy(*space_, message_.reserve(message.size()), message.data(), message.size());
-      message = {message_.data(), message.size()};
-    }
-    codec.decode(*space_, piece_for(codec, count), message, values);
-    B::fence(*space_);
+    if (stack_.is_staged() || !codec.bound) return std::nullopt;
+    return *codec.bound * (is_narrow(type_) && !takes_requests() ? 2 : 1);
   }
 
   template <class V>
-  void begin(const Buffer<V>& buffer, const Shape& shape) {
-    validate(*compressor_, stream_call(shape));
-    check_buffer(buffer, shape);
-    B::check(*space_, buffer.values.data());
-    B::fence(*space_);
-    if constexpr (B::is_device) require_ieee_arithmetic(*space_, scratch(max_summary_bytes));
+  Buffer<T> wide_like(const Buffer<V>& narrow) {
+    check_contiguous(narrow);
+    Backend<Space>::check(launcher_.space(),
+                          narrow.values.empty() ? nullptr : narrow.values.data());
+    return {take(narrow.count()), narrow.arrangement,  narrow.shape,
+            narrow.dimensions,    narrow.extents_hash, 1,
+            narrow.deep_shape};
+  }
+
+  std::span<T> take(std::size_t count) { return {launcher_.template take<T>(count), count}; }
+
+  void begin(std::span<const T> values, bool has_device_stream) {
+    const Space& space = launcher_.space();
+    if (has_device_stream && !Backend<Space>::is_device)
+      throw InvalidArgument("a stream in device memory needs its values there too");
+    Backend<Space>::check(space, values.empty() ? nullptr : values.data());
+    Backend<Space>::fence(space);
+    if constexpr (Backend<Space>::is_device) {
+      require_ieee_arithmetic(
+          space, {launcher_.template take<std::byte>(max_summary_bytes), max_summary_bytes});
+    }
+  }
+
+  Envelope open(std::span<const std::byte> stream, [[maybe_unused]] bool on_device) {
+    if constexpr (Backend<Space>::is_device) {
+      if (on_device) return open_on_device(launcher_, stream, description_.size());
+    }
+    return open_envelope(stream);
+  }
+
+  void seal(std::span<const std::byte> header, std::span<std::byte> stream,
+            [[maybe_unused]] bool on_device) {
+    if constexpr (Backend<Space>::is_device) {
+      if (on_device) return seal_on_device(launcher_, header, stream);
+    }
+    copy_bytes(header, stream.data());
+    write_checksum(stream);
   }
 
   void check_compressor(std::string_view stored) const {
-    const std::string given = compressor_->describe();
-    const auto name = [](std::string_view description) {
-      return description.substr(0, description.find('('));
+    const auto name = [](std::string_view words) { return words.substr(0, words.find('(')); };
+    // Only a codec that takes requests learns from the header how the tiles are cut.
+    const auto has_cubes = [](std::string_view words) {
+      return words.find("effort=smallest") != std::string_view::npos;
     };
-    if (SelfContained<C, T> ? name(stored) != name(given) : stored != given) {
-      throw InvalidArgument(text("the stream was made by ", stored.substr(0, 200), ", and ", given,
-                                 " cannot decode it"));
+    const bool cuts_alike = takes_requests() || has_cubes(stored) == has_cubes(description_);
+    if (stack_.table->self_contained && cuts_alike ? name(stored) != name(description_)
+                                                   : stored != description_) {
+      throw InvalidArgument(text("the stream was made by ", stored.substr(0, 200), ", and ",
+                                 description_, " cannot decode it"));
     }
-  }
-
-  std::span<std::byte> scratch(std::size_t bytes) { return {scratch_.reserve(bytes), bytes}; }
-
-  template <class Codec>
-  Piece piece_for(const Codec& codec, std::size_t count) {
-    return {.scratch = scratch(scratch_bytes_of(codec, *space_, count))};
   }
 
   const StandardFloatEnvironment environment_;
-  const C* compressor_;
-  const Space* space_;
-  Launcher<Space> launcher_{*space_};
-  Scratch<typename B::Memory> scratch_{"qcomm::codec"};
-  Scratch<typename B::Memory> message_{"qcomm::messages"};
+  View stack_;
+  std::string description_;
+  Launcher<Space> launcher_;
+  ElementType type_;
+  bool as_bits_ = false;  // As in `NarrowType`.
 };
 
-/// Calls `work(coder, buffer)`, on the instance or else the buffer's default space.
-template <class C, class X, class Instance, class Work>
-void with_stream_coder(const C& compressor, X& values, const Instance& instance, const Work& work) {
-  static_assert(InputBuffer<X>,
-                "qcomm compresses a vector, span or Kokkos::View of float or double.");
-  if constexpr (InputBuffer<X>) {
-    if constexpr (can_work_on<C, Instance, X>()) {
-      require_kokkos();
-      using Space = SpaceFor<Instance, typename BufferTraits<X>::Space>;
-      const Space space = [&] {
-        if constexpr (std::is_same_v<Instance, Space>) {
-          return instance;
-        } else {
-          return Space{};
-        }
-      }();
-      StreamCoder<C, ValueOf<X>, Space> coder{compressor, space};
-      work(coder, BufferTraits<X>::open(values));
+template <class T, class Space>
+void StreamCoder<T, Space>::write(const Buffer<const T>& input, Shape shape,
+                                  const RegionBounds* regions, bool on_device,
+                                  FunctionRef<std::span<std::byte>(std::size_t)> room_for) {
+  check_buffer(input, shape);
+  begin(input.values, on_device);
+  shape = shape_for(input, shape);
+  FieldRequest request{.narrow = narrow_type(type_, as_bits_)};
+  if (regions != nullptr) {
+    check_regions(*regions, shape);
+    const FoldedRegions folding{shape, regions->block, components()};
+    request.block = folding.block();
+    request.bounds = share_bounds(*regions, folding);
+  }
+  const Order order =
+      input.dimensions > 1 || shape.dimensions() > 1 ? Order::row_major : Order::unknown;
+  std::span<const T> in_order = input.values;
+  if (!input.arrangement.is_row_major()) {
+    const std::span<T> copy = take(in_order.size());
+    rearrange(launcher_, in_order.data(), input.arrangement, copy, true, input.components);
+    in_order = copy;
+  }
+  if (input.components == 2) {
+    const std::span<T> planes = take(in_order.size());
+    separate_parts(launcher_, in_order.data(), planes, true);
+    in_order = planes;
+  }
+  MessageCoder<T, Space> coder{launcher_, call_for(shape, request)};
+  coder.through_adaptors(stack_, in_order, {}, [&](const View& last, std::span<const T> values) {
+    const SummaryBytes summary = coder.summarize(last, values);
+    coder.with_codec(last, summary, values, [&](const CodecView<T>& codec) {
+      require_request(codec, regions != nullptr || is_narrow(type_) || codec.has_cubes);
+      Envelope envelope{.info = StreamInfo{.compressor = description_,
+                                           .type = type_,
+                                           .count = input.count(),
+                                           .shape = shape,
+                                           .bound = bound_of(codec)},
+                        .order = order,
+                        .source = input.arrangement.contiguous ? input.arrangement : Arrangement{},
+                        .summary = {summary.data(), stored_summary_bytes(last)},
+                        .has_cubes = takes_requests() && codec.has_cubes,
+                        .as_bits = as_bits_};
+      if (regions != nullptr) {
+        if (!takes_requests() || !codec.bound)
+          throw InvalidArgument(
+              text(description_, " cannot take bounds by region; use ErrorBounded"));
+        envelope.info.regions = *regions;
+        const double own_bound = std::exchange(*envelope.info.bound, 0);
+        for (double& bound : envelope.info.regions.bounds)
+          envelope.info.bound = std::max(*envelope.info.bound, bound = std::min(bound, own_bound));
+      }
+      const std::vector<std::byte> header = write_header(envelope);
+      std::span<std::byte> stream;
+      coder.encode(codec, values, [&](std::size_t size) {
+        stream = room_for(header.size() + size + checksum_bytes);
+        if (on_device) Backend<Space>::check(launcher_.space(), stream.data());
+        return stream.data() + header.size();
+      });
+      seal(header, stream, on_device);
+    });
+  });
+}
+
+/// The bounds of the codec's blocks, in the space's memory. Integers may err by half more, since
+/// they are rounded.
+template <class T, class Space>
+const double* StreamCoder<T, Space>::share_bounds(const RegionBounds& regions,
+                                                  const FoldedRegions& folding) {
+  const std::optional<NarrowType> narrow = narrow_type(type_);
+  const std::span<double> bounds = launcher_.template list<double>(folding.size() + 1);
+  for (std::size_t i = 0; i < folding.size(); ++i) {
+    const double bound = regions.bounds[folding.region_of(i)];
+    bounds[i] = narrow && narrow->is_integer() ? std::floor(bound) + 0.5 : bound;
+  }
+  return launcher_.share(bounds).device;
+}
+
+/// Decodes the message: all of it, or if the codec takes requests, only the `window`.
+template <class T, class Space>
+void StreamCoder<T, Space>::decode(const Envelope& envelope, const FieldWindow* window,
+                                   std::span<T> values) {
+  const StreamInfo& info = envelope.info;
+  FieldRequest request{.narrow = narrow_type(type_, as_bits_), .has_cubes = envelope.has_cubes};
+  if (info.regions.block.dimensions() != 0)
+    request.block = FoldedRegions{info.shape, info.regions.block, components()}.block();
+  if (window != nullptr) {
+    const std::span<FieldWindow> copy = launcher_.template list<FieldWindow>(1);
+    copy[0] = *window;
+    request.window = launcher_.share(copy).device;
+    request.whole_count = info.count * components();
+  }
+  MessageCoder<T, Space> coder{launcher_, call_for(info.shape, request)};
+  coder.through_adaptors(stack_, {}, values, [&](const View& last, std::span<const T>) {
+    if (envelope.summary.size() != stored_summary_bytes(last)) {
+      throw DamagedStream("the stream's header is damaged");
+    }
+    SummaryBytes summary = last.table->empty_summary();
+    copy_bytes(envelope.summary, summary.data());
+    coder.with_codec(last, summary, [&](const CodecView<T>& codec) {
+      require_request(codec, window != nullptr || envelope.has_cubes || codec.has_cubes);
+      const std::size_t count = info.count * components();
+      const std::size_t size = envelope.message.size();
+      const std::size_t most = count == 0 ? 0 : codec.max_bytes(count);
+      if (codec.fixed_rate ? size != most : size > most) {
+        throw DamagedStream(
+            text("the stream is damaged: ", count, " values cannot take ", size, " bytes"));
+      }
+      coder.decode(codec, envelope.message, values, last.table->self_contained);
+    });
+  });
+}
+
+/// A codec without tiles decodes all values, and the box is then copied from those.
+template <class T, class Space>
+void StreamCoder<T, Space>::decode_box(const Envelope& envelope, const StreamBox& box,
+                                       std::span<T> values) {
+  check_count(envelope, takes_requests());
+  if (envelope.info.count > SIZE_MAX / 64) throw DamagedStream("the stream's header is damaged");
+  if (values.empty()) return;
+  const std::span<T> whole = take(takes_requests() ? 0 : envelope.info.count * components());
+  if (!takes_requests()) decode(envelope, nullptr, whole);
+  const std::size_t count = values.size() / components();
+  for (std::size_t part = 0; part < components(); ++part) {
+    const FieldWindow window = box.window(envelope.info.shape, components(), part);
+    const std::span<T> own = values.subspan(part * count, count);
+    std::size_t start = 0;
+    const Arrangement arrangement = arrangement_of(window, start);
+    if (takes_requests()) {
+      decode(envelope, &window, own);
+    } else if (count == 1) {
+      launcher_.copy(own.data(), whole.data() + start, 1);
+    } else {
+      rearrange(launcher_, whole.data() + start, arrangement, own, true);
     }
   }
+}
+
+template <class T, class Space>
+void StreamCoder<T, Space>::read(std::span<const std::byte> stream, bool on_device,
+                                 const StreamBox* box, const Buffer<T>& given) {
+  check_buffer(given);
+  begin(given.values, on_device);
+  // A View with gaps gets what a row-major one of its extents would.
+  Buffer<T> output = given;
+  if (!given.arrangement.contiguous) output.arrangement = {};
+  const Envelope envelope = open(stream, on_device);
+  const StreamInfo& info = envelope.info;
+  check_compressor(info.compressor);
+  if (info.type != type_ || (box == nullptr && info.count != output.count())) {
+    throw InvalidArgument(text("the stream holds ", info.count, " ", name(info.type),
+                               " values, but the output has room for ", output.count(), " ",
+                               name(type_), " values"));
+  }
+  box != nullptr ? box->check(envelope, output) : check_output(envelope, output);
+  as_bits_ = envelope.as_bits;
+  const Arrangement& target =
+      box == nullptr && takes_memory_order(envelope, output) ? envelope.source : output.arrangement;
+  const bool rearranges =
+      (box != nullptr || envelope.order == Order::row_major) && !target.is_row_major();
+  if (!given.arrangement.contiguous) output.values = take(output.values.size());
+  const std::span<T> in_order = rearranges ? take(output.values.size()) : output.values;
+  const std::span<T> values = output.components == 2 ? take(in_order.size()) : in_order;
+  box != nullptr ? decode_box(envelope, *box, values) : decode(envelope, nullptr, values);
+  if (output.components == 2) separate_parts(launcher_, in_order.data(), values, false);
+  if (rearranges)
+    rearrange(launcher_, output.values.data(), target, in_order, false, output.components);
+  if (!given.arrangement.contiguous)
+    rearrange(launcher_, given.values.data(), given.arrangement, output.values, false,
+              given.components);
+  Backend<Space>::fence(launcher_.space());
+}
+
+template <class T, class Space>
+std::size_t StreamCoder<T, Space>::max_bytes(std::size_t count) {
+  std::size_t bytes = 0;
+  const FieldRequest request{.narrow = narrow_type(type_)};
+  MessageCoder<T, Space> coder{launcher_, call_for({}, request)};
+  coder.through_adaptors(stack_, {}, {}, [&](const View& last, std::span<const T>) {
+    coder.with_codec(last, last.table->empty_summary(), [&](const CodecView<T>& codec) {
+      bytes = max_header_bytes(count, description_.size(), stored_summary_bytes(last)) +
+              codec.max_bytes(count) + checksum_bytes;
+    });
+  });
+  return bytes;
 }
 
 }  // namespace qcomm::detail

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <limits>
 #include <numeric>
-#include <qcomm/testing/detail/rig.hpp>
+#include <qcomm/testing/detail/harness.hpp>
 #include <vector>
 
 // How large a compressor's errors are, and whether they are as it claims.
@@ -14,14 +14,14 @@ namespace qcomm::detail::kit {
 /// Without bias, the errors of two calls on the same inputs have an inner product of zero on
 /// average. Unlike a test of each value's mean, that holds up where a value rarely errs at all.
 template <class T>
-void check_unbiased(const Rig<T>& rig) {
+void check_unbiased(const Harness<T>& harness) {
   constexpr std::size_t calls = 48;
   constexpr std::size_t count = 1000;
   std::vector<std::vector<double>> errors;
   double sum = 0;
   double squares = 0;
   double pairs = 0;
-  const Run<T> run = rig(std::vector(calls, bell_trial<T>(Operation::mean, count)));
+  const Run<T> run = harness(std::vector(calls, bell_trial<T>(Operation::mean, count)));
   for (const Trial<T>& trial : run.trials) {
     std::vector<double> own(count);
     for (std::size_t i = 0; i < count; ++i) own[i] = trial.error(i);
@@ -42,7 +42,7 @@ void check_unbiased(const Rig<T>& rig) {
 
 /// Returns whether a bound was claimed.
 template <class T>
-bool check_bounded(const Rig<T>& rig) {
+bool check_bounded(const Harness<T>& harness) {
   std::vector<Trial<T>> trials;
   for (const Operation operation : {Operation::sum, Operation::mean}) {
     for (const double scale : {1e-3, 1.0, 1e3}) {
@@ -52,14 +52,14 @@ bool check_bounded(const Rig<T>& rig) {
     trials.back().inputs[1][500] = 10000;
   }
   bool claimed = false;
-  for (const Trial<T>& trial : rig(trials).trials) {
+  for (const Trial<T>& trial : harness(trials).trials) {
     if (!trial.bound) continue;
     claimed = true;
     const double bound = trial.bound.value_or(0);
     for (std::size_t i = 0; i < trial.count(); ++i) {
       double rounding = 0;
       for (const std::vector<T>& input : trial.inputs) {
-        rounding += rig_depth * double{std::numeric_limits<T>::epsilon() * std::abs(input[i])};
+        rounding += harness_depth * double{std::numeric_limits<T>::epsilon() * std::abs(input[i])};
       }
       const double error = std::abs(trial.error(i));
       require(error <= bound + rounding, "a result errs by ", error, ", but the bound is ", bound);
@@ -69,8 +69,8 @@ bool check_bounded(const Rig<T>& rig) {
 }
 
 template <class T>
-void measure_error(const Rig<T>& rig, testing::Report& report) {
-  const Run<T> run = rig({bell_trial<T>(Operation::mean, 32768)});
+void measure_error(const Harness<T>& harness, testing::Report& report) {
+  const Run<T> run = harness({bell_trial<T>(Operation::mean, 32768)});
   const Trial<T>& trial = run.trials[0];
   double error = 0;
   double norm = 0;

@@ -18,7 +18,7 @@ namespace qcomm::testing::detail {
 /// The packets on their way between simulated ranks. Each rank has numbered queues.
 class Network {
  public:
-  struct Letter {
+  struct Datagram {
     int sender;
     std::vector<std::byte> bytes;
   };
@@ -51,12 +51,12 @@ class Network {
     put(to, queue, arrival(), {from, std::move(bytes)});
   }
 
-  std::optional<Letter> receive(int rank, int number, double until) {
+  std::optional<Datagram> receive(int rank, int number, double until) {
     Queue& queue = host(rank).queues[number];
     const auto next = [&] { return queue.empty() ? HUGE_VAL : queue.begin()->first; };
     if (next() > time.now()) {
       host(rank).awaited = number;
-      // Even a look takes time, or a rank that polls would stop the clock.
+      // Even an empty poll takes time, or a rank that polls would stop the simulated clock.
       time.sleep_until(rank, std::min(next(), std::max(until, time.now() + 1e-6)));
       host(rank).awaited = -1;
     }
@@ -68,7 +68,7 @@ class Network {
   VirtualTime time;
 
  private:
-  using Queue = std::multimap<double, Letter>;
+  using Queue = std::multimap<double, Datagram>;
 
   struct Host {
     std::map<int, Queue> queues;
@@ -79,16 +79,16 @@ class Network {
   };
 
   struct Path {
-    double last = 0;  ///< The arrival of the latest sure message.
+    double last = 0;  ///< When the latest reliable message arrives.
     bool is_losing = false;
   };
 
   Host& host(int rank) { return hosts_[static_cast<std::size_t>(rank)]; }
   double draw() { return Random{faults.seed}.uniform(draws_++); }
 
-  void put(int to, int number, double arrival, Letter letter) {
+  void put(int to, int number, double arrival, Datagram datagram) {
     Queue& queue = host(to).queues[number];
-    queue.emplace(arrival, std::move(letter));
+    queue.emplace(arrival, std::move(datagram));
     host(to).most_waiting = std::max(host(to).most_waiting, queue.size());
     if (host(to).awaited == number) time.wake_by(to, arrival);
   }
@@ -138,7 +138,7 @@ class SimulatedPort final : public Port {
   int rank_;
   int queue_;
   bool loses_;
-  std::optional<Network::Letter> delivered_;
+  std::optional<Network::Datagram> delivered_;
 };
 
 }  // namespace qcomm::testing::detail

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <qcomm/detail/exec/isa.hpp>
-#include <qcomm/testing/detail/rig.hpp>
+#include <qcomm/testing/detail/harness.hpp>
 #include <string>
 #include <vector>
 
@@ -12,23 +12,23 @@ namespace qcomm::detail::kit {
 template <class T>
 class RepeatChecks {
  public:
-  explicit RepeatChecks(const Rig<T>& rig) : rig_{&rig} {}
+  explicit RepeatChecks(const Harness<T>& harness) : harness_{&harness} {}
 
   void on_all_ranks() {
     for (const Trial<T>& trial : reference()) {
-      for (std::size_t r = 1; r < rig_ranks; ++r) {
+      for (std::size_t r = 1; r < harness_ranks; ++r) {
         require(same_bits(trial.results[0], trial.results[r]), "ranks 0 and ", r, " differ");
       }
     }
   }
 
-  void on_a_rerun() { compare((*rig_)(calls()), "a second run"); }
+  void on_a_rerun() { compare((*harness_)(calls()), "a second run"); }
   void in_small_messages() {
-    compare((*rig_)(calls(), {.message_bytes = 512}), "smaller messages");
+    compare((*harness_)(calls(), {.message_bytes = 512}), "smaller messages");
   }
 
   void as_words() {
-    const Run<T> run = (*rig_)(calls(), {.native_sum = true});
+    const Run<T> run = (*harness_)(calls(), {.native_sum = true});
     if (!run.summed_natively) throw DoesNotApply{};
     compare(run, "adding the messages as words");
   }
@@ -42,12 +42,12 @@ class RepeatChecks {
     reference();
     for (int level = 0; level < static_cast<int>(restorer.best); ++level) {
       active_isa() = static_cast<Isa>(level);
-      compare((*rig_)(calls()), text(name(active_isa()), " in place of ", name(restorer.best)));
+      compare((*harness_)(calls()), text(name(active_isa()), " in place of ", name(restorer.best)));
     }
   }
 
  private:
-  /// The third call meets the second one's state.
+  /// The calls to repeat. The third uses the state that the second leaves.
   static std::vector<Trial<T>> calls() {
     std::vector trials{bell_trial<T>(Operation::sum, 1000), bell_trial<T>(Operation::mean, 8192),
                        bell_trial<T>(Operation::mean, 8192, 3),
@@ -57,7 +57,7 @@ class RepeatChecks {
   }
 
   const std::vector<Trial<T>>& reference() {
-    if (reference_.empty()) reference_ = (*rig_)(calls()).trials;
+    if (reference_.empty()) reference_ = (*harness_)(calls()).trials;
     return reference_;
   }
 
@@ -68,7 +68,7 @@ class RepeatChecks {
     }
   }
 
-  const Rig<T>* rig_;
+  const Harness<T>* harness_;
   std::vector<Trial<T>> reference_;
 };
 

@@ -126,7 +126,7 @@ class TransportChecks {
       }
     }
     transport_.post(batch.sends, batch.receives);
-    // The lists were only lent.
+    // Clears the lists, which a transport must not use after `post` returns.
     for (Send& send : batch.sends) send.bytes = {};
     for (Receive& receive : batch.receives) receive.bytes = {};
     return batch;

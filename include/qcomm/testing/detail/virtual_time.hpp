@@ -6,7 +6,9 @@
 #include <cstddef>
 #include <mutex>
 #include <qcomm/testing/faults.hpp>
+#include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace qcomm::testing::detail {
@@ -18,7 +20,7 @@ class VirtualTime {
   VirtualTime(int ranks, std::span<const Pause> pauses)
       : sleepers_(static_cast<std::size_t>(ranks)), pauses_{pauses.begin(), pauses.end()} {
     std::ranges::sort(pauses_, {}, &Pause::from);
-    for (int rank = 0; rank < ranks; ++rank) of(rank).wake = after_pauses(rank, 0);
+    for (int rank = 0; rank < ranks; ++rank) set_wake(rank, after_pauses(rank, 0));
     choose();
   }
 
@@ -30,18 +32,18 @@ class VirtualTime {
   }
 
   void sleep_until(int rank, double time) {
-    of(rank).wake = after_pauses(rank, std::max(time, now_));
+    set_wake(rank, after_pauses(rank, std::max(time, now_)));
     pass_on(rank);
     enter(rank);
   }
 
   /// Cuts a rank's sleep short.
   void wake_by(int rank, double time) {
-    of(rank).wake = std::min(of(rank).wake, after_pauses(rank, time));
+    set_wake(rank, std::min(of(rank).wake, after_pauses(rank, time)));
   }
 
   void leave(int rank) {
-    of(rank).wake = HUGE_VAL;
+    set_wake(rank, HUGE_VAL);
     pass_on(rank);
   }
 
@@ -61,11 +63,16 @@ class VirtualTime {
     return time;
   }
 
+  void set_wake(int rank, double time) {
+    by_wake_.erase({of(rank).wake, rank});
+    by_wake_.emplace(of(rank).wake = time, rank);
+  }
+
   int choose() {
-    const auto first = std::ranges::min_element(sleepers_, {}, &Sleeper::wake);
+    const auto [wake, rank] = *by_wake_.begin();
     const std::scoped_lock lock{mutex_};
-    if (first->wake < HUGE_VAL) now_ = first->wake;
-    return running_ = static_cast<int>(first - sleepers_.begin());
+    if (wake < HUGE_VAL) now_ = wake;
+    return running_ = rank;
   }
 
   void pass_on(int rank) {
@@ -74,6 +81,7 @@ class VirtualTime {
 
   std::mutex mutex_;
   std::vector<Sleeper> sleepers_;
+  std::set<std::pair<double, int>> by_wake_;
   std::vector<Pause> pauses_;
   double now_ = 0;
   int running_ = 0;

@@ -6,9 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <deque>
+#include <forward_list>
 #include <mutex>
 #include <qcomm/core/transport.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <qcomm/detail/util/transport_checks.hpp>
 #include <span>
 #include <utility>
@@ -20,6 +21,7 @@ namespace qcomm::detail {
 /// second copies the bytes, outside the lock.
 class MessageMatcher {
  public:
+  template <class = void>  // So that only its callers compile it.
   explicit MessageMatcher(int ranks)
       : ports_(static_cast<std::size_t>(ranks)),
         channels_(ports_.size() * ports_.size()),
@@ -63,12 +65,12 @@ class MessageMatcher {
     Port& self = port(rank);
     std::unique_lock lock{mutex_};
     if (self.batch_sizes.empty()) throw InvalidArgument("ThreadTransport: nothing to wait for");
-    const auto first = self.posted.begin();
-    const auto last = first + static_cast<std::ptrdiff_t>(self.batch_sizes.front());
-    for (auto transfer = first; transfer != last; ++transfer) {
+    auto* const first = self.posted.begin();
+    auto* const last = first + static_cast<std::ptrdiff_t>(self.batch_sizes.front());
+    for (auto* transfer = first; transfer != last; ++transfer) {
       if (!await(lock, **transfer, timeout, patience)) return false;
     }
-    self.spare.insert(self.spare.end(), first, last);
+    for (auto* transfer = first; transfer != last; ++transfer) self.spare.push_back(*transfer);
     self.posted.erase(first, last);
     self.batch_sizes.erase(self.batch_sizes.begin());
     return true;
@@ -89,7 +91,7 @@ class MessageMatcher {
     const std::byte* from;
     std::byte* to;
     std::size_t size;
-    std::uint64_t* shorter = nullptr;  // Where a receive that takes less puts its size.
+    std::uint64_t* shorter = nullptr;  // Gets the size, if a shorter message is allowed.
     std::size_t peer_size = 0;
     bool done = false;
     Transfer* next = nullptr;
@@ -101,12 +103,17 @@ class MessageMatcher {
     Transfer* last = nullptr;
   };
 
+  struct Match {
+    Transfer* send;
+    Transfer* receive;
+  };
+
   struct Port {
-    std::deque<Transfer> pool;
-    std::vector<Transfer*> spare;
-    std::vector<Transfer*> posted;
-    std::vector<std::size_t> batch_sizes;
-    std::vector<std::pair<Transfer*, Transfer*>> matches;
+    std::forward_list<Transfer> pool;
+    PodVector<Transfer*> spare;
+    PodVector<Transfer*> posted;
+    PodVector<std::size_t> batch_sizes;
+    PodVector<Match> matches;
     std::condition_variable wake;
     const Transfer* awaited = nullptr;
     bool gone = false;
@@ -120,8 +127,8 @@ class MessageMatcher {
 
   void enqueue(Channel& queue, const Transfer& wanted) {
     Port& self = port(wanted.rank);
-    if (self.spare.empty()) self.spare.push_back(&self.pool.emplace_back(wanted));
-    Transfer* transfer = self.posted.emplace_back(self.spare.back());
+    if (self.spare.empty()) self.spare.push_back(&self.pool.emplace_front(wanted));
+    Transfer* transfer = self.posted.push_back(self.spare.back());
     self.spare.pop_back();
     *transfer = wanted;
     if (queue.first == nullptr || queue.first->is_send == wanted.is_send) {
@@ -130,8 +137,7 @@ class MessageMatcher {
       return;
     }
     Transfer* other = std::exchange(queue.first, queue.first->next);
-    self.matches.push_back(wanted.is_send ? std::pair{transfer, other}
-                                          : std::pair{other, transfer});
+    self.matches.push_back(wanted.is_send ? Match{transfer, other} : Match{other, transfer});
   }
 
   void finish(Transfer& transfer, std::size_t peer_size) {
@@ -147,10 +153,7 @@ class MessageMatcher {
     self.awaited = &transfer;
     const Clock::time_point start = transfer.done ? Clock::time_point{} : Clock::now();
     while (!transfer.done) {
-      if (port(transfer.peer).gone) {
-        throw TransportError(text("rank ", transfer.rank, " waited for rank ", transfer.peer,
-                                  ", which has failed or ended"));
-      }
+      if (port(transfer.peer).gone) throw peer_has_left(transfer.rank, transfer.peer);
       const Seconds left = timeout - (Clock::now() - start);
       if (left.count() <= 0) throw timed_out(transfer.rank, timeout, text("rank ", transfer.peer));
       if (patience != nullptr) {
@@ -171,8 +174,8 @@ class MessageMatcher {
 
   std::mutex mutex_;
   std::vector<Port> ports_;
-  std::vector<Channel> channels_;
-  std::vector<int> hosts_;
+  PodVector<Channel> channels_;
+  PodVector<int> hosts_;
 };
 
 }  // namespace qcomm::detail

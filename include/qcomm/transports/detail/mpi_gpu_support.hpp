@@ -12,11 +12,16 @@
 
 namespace qcomm::detail {
 
-/// Whether MPI itself says that it can read the memory of Kokkos's GPU. In doubt it cannot:
-/// staging is only slower, while a wrong guess crashes.
+/// Whether MPI reports that it can read the memory of Kokkos's GPU. If unknown, the answer is no:
+/// staging through the host is only slower, while a wrong yes crashes.
 inline bool mpi_is_gpu_aware() {
 #if !defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOS_ENABLE_HIP)
   return false;
+#elif (defined(KOKKOS_ENABLE_CUDA) && defined(KOKKOS_ENABLE_IMPL_CUDA_MALLOC_ASYNC)) || \
+    (defined(KOKKOS_ENABLE_HIP) && defined(KOKKOS_ENABLE_IMPL_HIP_MALLOC_ASYNC))
+  return false;  // Many GPU-aware MPIs cannot share a memory pool with another process on the host.
+#elif defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
+  return false;  // Its query tells how it was built, not what this run can do.
 #elif defined(CRAY_MPICH_VERSION)
   const char* const enabled = std::getenv("MPICH_GPU_SUPPORT_ENABLED");
   return enabled != nullptr && std::string_view{enabled} == "1";

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <qcomm/transports/detail/mpi_channel.hpp>
+#include <qcomm/transports/detail/mpi_calls.hpp>
 #include <qcomm/transports/detail/nccl_transport.hpp>
 
 namespace qcomm::detail {
@@ -18,7 +18,11 @@ BasicNcclTransport<Space> bootstrap_nccl(MPI_Comm comm, const NcclOptions& optio
     ncclResult_t result;
   } offer{};
   if (rank == 0) offer.result = ncclGetUniqueId(&offer.id);
+  idle_barrier(comm);
   check_mpi(MPI_Bcast(&offer, int{sizeof offer}, MPI_BYTE, 0, comm), "MPI_Bcast");
+  // A rank may leave a broadcast before it has passed the id on, and MPI makes no progress while
+  // that rank waits in NCCL for the others.
+  check_mpi(MPI_Barrier(comm), "MPI_Barrier");
   check_nccl(offer.result, "ncclGetUniqueId");
   return {offer.id, rank, size, options};
 }

@@ -35,14 +35,14 @@ class NcclChannel {
   NcclChannel(const NcclChannel&) = delete;
   NcclChannel& operator=(const NcclChannel&) = delete;
 
-  // Finalizing flushes what this rank has sent, which aborting could drop. It gets a moment only,
-  // since it may involve the peers. After Kokkos has ended, so may have the GPU's runtime.
+  // Finalizing flushes what this rank has sent, which aborting could drop. It gets only a second,
+  // since it may wait for peers. After `Kokkos::finalize` the GPU runtime may be gone, so skip it.
   ~NcclChannel() {
-    if (comm() == nullptr || !Kokkos::is_initialized()) return;
+    if (comm() == nullptr || !process_.is_current() || !Kokkos::is_initialized()) return;
     ncclResult_t state = nccl::finalize(comm());
     const auto start = Clock::now();
     while (nccl::in_progress(state) && Clock::now() - start < std::chrono::seconds{1}) {
-      std::this_thread::yield();
+      pause(Clock::now() - start);
       if (ncclCommGetAsyncError(comm(), &state) != ncclSuccess) state = ncclInternalError;
     }
     static_cast<void>(state == ncclSuccess ? ncclCommDestroy(comm()) : ncclCommAbort(comm()));
@@ -55,10 +55,14 @@ class NcclChannel {
     try {
       await([&] { return is_ready(parent); });
     } catch (...) {
-      retire(std::move(handle_));  // NCCL may yet write the new communicator there.
+      retire(
+          static_cast<void*>(handle_.release()));  // NCCL may yet write the new communicator there.
       throw;
     }
-    guarded([&] { settle(); });
+    guarded([&] {
+      conclude(parent);
+      settle();
+    });
   }
 
   void join(const ncclUniqueId& id, int rank, int size) {
@@ -121,13 +125,20 @@ class NcclChannel {
         return done || (patience != nullptr && !(*patience)());
       });
     });
-    if (done) awaited_.clear();
     return done;
+  }
+
+  /// Call it when all that was posted is complete.
+  void forget_peers() { awaited_.clear(); }
+
+  void check_usable() const {
+    check_process("NcclTransport", process_);
+    if (comm() == nullptr) throw TransportError("NcclTransport: an earlier call failed");
   }
 
   /// Aborting also ends kernels that are stuck on the stream.
   void abandon() {
-    if (comm() != nullptr) static_cast<void>(ncclCommAbort(comm()));
+    if (comm() != nullptr && process_.is_current()) static_cast<void>(ncclCommAbort(comm()));
     handle_.reset();
   }
 
@@ -141,11 +152,21 @@ class NcclChannel {
     return state == ncclSuccess;
   }
 
-  [[nodiscard]] ncclComm_t comm() const { return handle_ ? *handle_ : nullptr; }
-
-  void check_usable() const {
-    if (comm() == nullptr) throw TransportError("NcclTransport: an earlier call failed");
+  /// NCCL 2.19 to 2.25 keep a non-blocking call's job in the calling thread's state until the
+  /// communicator is used for more than polling. The thread's next call on another would run it
+  /// again.
+  static void conclude(ncclComm_t communicator) {
+    int size = 0;
+    check_nccl(ncclCommCount(communicator, &size), "ncclCommCount");
   }
+
+  /// NCCL's own threads need a core. Yielding it to a busy process would cost a whole time slice.
+  static void pause(Seconds waited) {
+    if (waited < Seconds{30e-6}) return;
+    std::this_thread::sleep_for(std::clamp(waited / 64, Seconds{10e-6}, Seconds{1e-3}));
+  }
+
+  [[nodiscard]] ncclComm_t comm() const { return handle_ ? *handle_ : nullptr; }
 
   void expect(int peer) {
     check_peer("NcclTransport", peer, size_);
@@ -153,10 +174,11 @@ class NcclChannel {
     if (place == awaited_.end() || *place != peer) awaited_.insert(place, peer);
   }
 
-  /// Until a call has settled, its kernel is not on the stream, and later work could overtake it.
+  /// Waits until NCCL has queued the latest call on the stream, or later work could overtake it.
   void settle() const {
     check_usable();
     await([&] { return is_ready(comm()); });
+    conclude(comm());
   }
 
   template <class Done>
@@ -165,10 +187,7 @@ class NcclChannel {
     while (!done()) {
       const auto waited = Clock::now() - start;
       if (waited > timeout_) throw timed_out(rank_, timeout_, suspects());
-      // NCCL's own threads need a core. Yielding it to a busy process would cost a whole time
-      // slice.
-      if (waited > std::chrono::microseconds{30})
-        std::this_thread::sleep_for(std::chrono::microseconds{10});
+      pause(waited);
     }
   }
 
@@ -190,10 +209,11 @@ class NcclChannel {
   }
 
   Seconds timeout_;
+  Process process_;
   std::unique_ptr<ncclComm_t> handle_ = std::make_unique<ncclComm_t>();
   int rank_ = 0;
   int size_ = 0;
-  std::vector<int> awaited_;  // The peers of what has been posted since the last fence.
+  std::vector<int> awaited_;  // The peers of what may be in flight.
 };
 
 }  // namespace qcomm::detail

@@ -5,14 +5,16 @@
 #include <cstdint>
 #include <memory>
 #include <qcomm/detail/exec/gpu_runtime.hpp>
+#include <qcomm/detail/util/shared_transport.hpp>
 #include <qcomm/transports/detail/nccl_channel.hpp>
+#include <qcomm/transports/detail/side_stream.hpp>
 #include <span>
 #include <string>
 
 namespace qcomm {
 
 struct NcclOptions {
-  /// For all that a call has queued on the instance, the program's earlier work included.
+  /// The longest wait for the instance's queued work, which includes the program's earlier kernels.
   std::chrono::duration<double> timeout = detail::default_timeout;
   std::size_t message_bytes = 0;  ///< The pipeline's largest message; 0 lets qcomm choose.
   NativeSum native_sum = NativeSum::automatic;
@@ -22,7 +24,7 @@ namespace detail {
 
 /// `NcclTransport`, on any space that has a stream.
 template <class Space>
-class BasicNcclTransport {
+class BasicNcclTransport : public SharedTransport {
   using Access = StreamAccess<Space>;
 
  public:
@@ -50,7 +52,7 @@ class BasicNcclTransport {
                                  "; use a rank from 0 to size - 1"));
     }
     require_kokkos();
-    Access::select_device();
+    Access::select_device(Space{});
     channel_->join(id, rank, size);
   }
 
@@ -73,19 +75,30 @@ class BasicNcclTransport {
   }
 
   void post(const Space& space, std::span<const Send> sends, std::span<const Receive> receives) {
-    channel_->post(Access::stream(space), sends, receives);
+    start(space, sends, receives);
+    side_->join_all(space);
   }
 
   void post_sum(const Space& space, std::span<std::uint32_t> words) {
-    channel_->post_sum(Access::stream(space), words);
+    start_sum(space, words);
+    side_->join_all(space);
   }
 
-  void fence(const Space& space) {
-    channel_->finish([&] { return Access::is_idle(space); });
+  void start(const Space& space, std::span<const Send> sends, std::span<const Receive> receives) {
+    channel_->check_usable();
+    side_->start(space, [&](auto stream) { channel_->post(stream, sends, receives); });
   }
 
+  void start_sum(const Space& space, std::span<std::uint32_t> words) {
+    channel_->check_usable();
+    side_->start(space, [&](auto stream) { channel_->post_sum(stream, words); });
+  }
+
+  void join(const Space& space) { side_->join(space); }
+
+  void fence(const Space& space) { finish(space, nullptr); }
   bool fence_while(const Space& space, const Patience& patience) {
-    return channel_->finish([&] { return Access::is_idle(space); }, &patience);
+    return finish(space, &patience);
   }
 
   [[nodiscard]] bool allows_any_thread() const { return true; }
@@ -96,6 +109,13 @@ class BasicNcclTransport {
   explicit BasicNcclTransport(const NcclOptions& options)
       : channel_{std::make_shared<NcclChannel>(options.timeout)}, options_{options} {}
 
+  bool finish(const Space& space, const Patience* patience) {
+    const bool done = channel_->finish([&] { return Access::is_idle(space); }, patience);
+    if (done && !side_->has_transfers()) channel_->forget_peers();
+    return done;
+  }
+
+  std::shared_ptr<SideStream<Space>> side_ = std::make_shared<SideStream<Space>>();
   std::shared_ptr<NcclChannel> channel_;
   NcclOptions options_;
 };

@@ -11,7 +11,7 @@
 #include <qcomm/core/error.hpp>
 
 // The calls that differ between versions. Before 2.18, which includes Debian's RCCL, a communicator
-// cannot be split, and qcomm's blocks: the timeout does not cover connecting to a peer.
+// cannot be split, and qcomm uses a blocking one: the timeout does not cover connecting to a peer.
 
 namespace qcomm::detail::nccl {
 

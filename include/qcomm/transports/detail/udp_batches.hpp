@@ -10,8 +10,8 @@
 #include <span>
 #include <vector>
 
-// Many datagrams to a system call. Where the kernel has segmentation and receive offload, datagrams
-// of one size to one peer also pass its network stack as one.
+// Sends and receives many datagrams in each system call. Where the kernel has segmentation and
+// receive offload, datagrams of one size to one peer also pass its network stack as one.
 
 namespace qcomm::detail {
 
@@ -77,7 +77,7 @@ class UdpSender {
     std::size_t segment = 0;
   };
 
-  /// Only the last segment may be shorter.
+  /// Whether the datagram can join the last run. Only a run's last segment may be shorter.
   [[nodiscard]] bool extends_last(const sockaddr_in& to, std::size_t size) const {
     if (!segments_ || used_ == sent_) return false;
     const Run& last = runs_[used_ - 1];
@@ -100,15 +100,18 @@ class UdpSender {
     return made;
   }
 
-  /// After an error with this run. Returns how many runs are done with.
+  /// Handles `errno` after this run failed to send. Returns 0 to retry it, or 1 to move on.
   std::size_t recover(const Run& run) {
     if (errno == EINTR) return 0;
     // A full queue, a firewall or a route that is down: to the protocol, these are losses.
     if (errno == ENOBUFS || errno == EPERM || errno == EHOSTUNREACH || errno == ENETUNREACH)
       return 1;
     const auto [first, size] = run.message.bytes;
-    if (size == run.segment || (errno != EIO && errno != EINVAL)) throw socket_error("sendmmsg");
-    segments_ = false;  // The device cannot segment after all.
+    // The device cannot segment after all, or the route's MTU is below the interface's. The kernel
+    // fragments a single datagram that is too large, but refuses segments.
+    const bool cannot_segment = errno == EIO || errno == EINVAL || errno == EMSGSIZE;
+    if (size == run.segment || !cannot_segment) throw socket_error("sendmmsg");
+    segments_ = false;
     for (std::size_t done = 0; done < size; done += run.segment) {
       sendto(socket_->file(), static_cast<std::byte*>(first) + done,
              std::min(run.segment, size - done), 0,
@@ -137,7 +140,7 @@ class UdpReceiver {
     if (offloads) socket.set(SOL_UDP, udp_gro, 1);
   }
 
-  /// Of those that the latest `fetch` got.
+  /// Returns the next of the datagrams that the latest `fetch` received.
   std::optional<Datagram> next() {
     if (left_.empty()) {
       if (taken_ == fetched_) return std::nullopt;

@@ -28,7 +28,7 @@ struct UdpEndpoint {
   std::uint32_t datagram_bytes = 0;
 };
 
-/// Datagrams, beside a port for what must arrive.
+/// Sends packets as UDP datagrams. Those that must arrive go through a second, reliable port.
 class UdpPort final : public Port {
  public:
   UdpPort(std::unique_ptr<UdpSocket> socket, std::vector<UdpEndpoint> endpoints, int rank,
@@ -75,7 +75,7 @@ class UdpPort final : public Port {
         if (const auto packet = unwrap(*datagram)) return packet;
       }
       push();
-      // Asking MPI costs more than a system call, and what it brings is rarely news.
+      // Polling the reliable port costs more than a system call and rarely finds a packet.
       const double time = now();
       if (time >= control_due_) {
         if (const auto packet = control_->receive(0)) return packet;

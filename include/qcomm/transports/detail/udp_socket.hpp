@@ -65,6 +65,9 @@ class UdpSocket {
     interface.copy(request.ifr_name, IFNAMSIZ - 1);
     if (ioctl(file(), SIOCGIFMTU, &request) != 0) throw socket_error("reading the MTU");
     largest_ = static_cast<std::size_t>(request.ifr_mtu) - 28;
+    // A router whose MTU is lower would drop a datagram that it may not fragment, and its report of
+    // that is often filtered.
+    set(IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DONT);
     set(SOL_SOCKET, SO_RCVBUF, 8 << 20);
     set(SOL_SOCKET, SO_SNDBUF, 8 << 20);
   }
@@ -77,7 +80,8 @@ class UdpSocket {
     return setsockopt(file(), level, option, &value, sizeof value) == 0;
   }
 
-  /// The kernel caps what was asked for in silence, and charges a datagram for its bookkeeping too.
+  /// How many datagrams the receive buffer holds. The kernel silently caps the size that was
+  /// requested, and counts its own overhead for each datagram against it.
   [[nodiscard]] std::size_t capacity(std::size_t datagram_bytes) const {
     int bytes = 0;
     socklen_t size = sizeof bytes;

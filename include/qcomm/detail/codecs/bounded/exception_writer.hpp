@@ -5,6 +5,7 @@
 #include <qcomm/detail/codecs/bounded/boxes.hpp>
 #include <qcomm/detail/codecs/bounded/exceptions.hpp>
 #include <qcomm/detail/codecs/bounded/lorenzo.hpp>
+#include <qcomm/detail/exec/stretches.hpp>
 
 // Finds a tile's runs of exceptions from masks with a bit for each position, so that every 32
 // positions can be worked on by another thread.
@@ -48,6 +49,9 @@ struct ExceptionMasks {
   PositionSet regular;
   PositionSet uniform;  ///< Where uniform runs start.
   Mask repeats;         ///< Exceptions with the bits of an exception just before them.
+  /// By word from the last: how many words there are from the next one in which a run ends or
+  /// starts.
+  Array<std::uint16_t, mask_words> stops;
   Array<std::uint32_t, mask_words>
       ends;  ///< Of the bytes that each word's positions add to the list.
 };
@@ -61,10 +65,17 @@ class ExceptionWriter {
   /// Writes the values whose level is `off_grid`, and returns the size. Their levels become the
   /// last regular one, so that they disturb no choice of predictor.
   template <class Team>
-  QCOMM_INLINE int write(const Team& team, Level<T>* levels, std::byte* out) const {
-    team.mark(box_.size(), masks_->exceptional.mask.at,
-              [&](int i) QCOMM_LAMBDA { return levels[i] == off_grid<T>; });
-    return write_marked(team, levels, out);
+  QCOMM_CPU_OUTLINE int write(Team team, Level<T>* levels, std::byte* out) const {
+    const int size = team.vectorized([=, self = *this]() QCOMM_LAMBDA {
+      std::uint32_t* const marked = self.masks_->exceptional.mask.at;
+      team.mark(self.box_.size(), marked,
+                [&](int i) QCOMM_LAMBDA { return levels[i] == off_grid<T>; });
+      if constexpr (!Team::is_device) {
+        if (self.are_all_equal(team, levels)) return self.write_equal(team, levels, out);
+      }
+      return -1;
+    });
+    return size >= 0 ? size : write_marked(team, levels, out);
   }
 
   /// After `write`, gives each exception the level that is predicted for it, which then costs
@@ -83,13 +94,43 @@ class ExceptionWriter {
       return level(i - row) + level(i - plane) - level(i - row - plane);
     };
     const int slice = lesser(row, plane);
-    for (int first = 0; first < lorenzo.size; first += slice) {
-      const int end = lesser(first + slice, lorenzo.size);
-      if (m.exceptional.end_before(end) <= first) continue;
-      team.each_marked(m.exceptional.mask.at, first, end, [&](int i) QCOMM_LAMBDA {
-        const int known = along_rows ? greater(m.regular.end_before(i), first) - 1 : -1;
-        const Level<T> error = known < 0 ? 0 : levels[known] - from_other_rows(known);
-        levels[i] = from_other_rows(i) + error;
+    const auto error_at = [=](int known) QCOMM_LAMBDA {
+      return !along_rows || known < 0 ? Level<T>{0} : levels[known] - from_other_rows(known);
+    };
+    if constexpr (Team::is_device) {
+      for (int first = 0; first < lorenzo.size; first += slice) {
+        const int end = lesser(first + slice, lorenzo.size);
+        if (m.exceptional.end_before(end) <= first) continue;
+        team.each_marked(m.exceptional.mask.at, first, end, [&](int i) QCOMM_LAMBDA {
+          levels[i] = from_other_rows(i) + error_at(greater(m.regular.end_before(i), first) - 1);
+        });
+      }
+    } else {
+      const auto predict = [=](int from, int to, int known) QCOMM_LAMBDA {
+        const Level<T> error = error_at(known);
+        const auto assign = [&](const auto& f) QCOMM_LAMBDA {
+          assign_stretch<Team>(levels, from, to, lorenzo.size, f);
+        };
+        // In the first two cases no test is needed of what lies within the box.
+        if (from >= row + plane) {
+          assign([&](int i) QCOMM_LAMBDA {
+            return levels[i - row] + levels[i - plane] - levels[i - row - plane] + error;
+          });
+        } else if (from >= slice && to <= greater(row, plane)) {
+          assign([&](int i) QCOMM_LAMBDA { return levels[i - slice] + error; });
+        } else {
+          for (int i = from; i < to; ++i) levels[i] = from_other_rows(i) + error;
+        }
+      };
+      team.vectorized([=, &m]() QCOMM_LAMBDA {
+        int end = 0;
+        each_marked_stretch(team, m.exceptional.mask.at, 0, lorenzo.size,
+                            [&](int from, int to) QCOMM_LAMBDA {
+                              for (; from < to; from = end) {
+                                while (end <= from) end += slice;
+                                predict(from, lesser(to, end), from - 1);
+                              }
+                            });
       });
     }
   }
@@ -103,7 +144,41 @@ class ExceptionWriter {
   };
 
   template <class Team>
-  QCOMM_CPU_OUTLINE int write_marked(Team team, Level<T>* levels, std::byte* out) const {
+  QCOMM_INLINE bool are_all_equal(const Team& team, const Level<T>* levels) const {
+    const std::uint32_t* const marked = masks_->exceptional.mask.at;
+    int w = 0;
+    while (w != words_ && marked[w] == 0) ++w;
+    if (w == words_) return true;
+    const Level<T> first = bits(32 * w + lowest_one(marked[w]));
+    return team.sum_over(box_, values_, [&](int i, T x) QCOMM_LAMBDA {
+      return int{levels[i] == off_grid<T>} & int{bit_copy<Level<T>>(x) != first};
+    }) == 0;
+  }
+
+  /// What `write_marked` does, in one pass on a CPU, for the usual case of a fill value alone.
+  template <class Team>
+  QCOMM_INLINE int write_equal(const Team& team, Level<T>* levels, std::byte* out) const {
+    std::byte* next = out;
+    int end = 0;
+    each_marked_stretch(
+        team, masks_->exceptional.mask.at, 0, box_.size(), [&](int from, int to) QCOMM_LAMBDA {
+          const bool is_new = end == 0 && bits(from) != 0;
+          next = write_varint(next, static_cast<std::uint64_t>(from - end));
+          const int word =
+              4 * (to - from) + static_cast<int>(is_new ? RunKind::repeated : RunKind::as_before);
+          next = write_varint(next, static_cast<std::uint64_t>(word));
+          if (is_new) write_as(next, bits(from));
+          next += is_new ? sizeof(T) : 0;
+          assign_stretch<Team>(levels, from, to, box_.size(),
+                               [held = from == 0 ? 0 : levels[from - 1]](int /*i*/)
+                                   QCOMM_LAMBDA { return held; });
+          end = to;
+        });
+    return static_cast<int>(next - out);
+  }
+
+  template <class Team>
+  QCOMM_INLINE int write_marked(const Team& team, Level<T>* levels, std::byte* out) const {
     ExceptionMasks& m = *masks_;
     const std::uint32_t* const marked = m.exceptional.mask.at;
     m.exceptional.assign(team, words_, [&](int w) QCOMM_LAMBDA { return marked[w]; });
@@ -112,6 +187,13 @@ class ExceptionWriter {
                [&](int w) QCOMM_LAMBDA { m.repeats[w] = marked[w] == 0 ? 0 : find_repeats(w); });
     m.uniform.assign(team, words_,
                      [&](int w) QCOMM_LAMBDA { return marked[w] == 0 ? 0 : runs_in(w).uniform; });
+
+    team.tasks(words_, [&](int back) QCOMM_LAMBDA {
+      const int w = words_ - 1 - back;
+      m.stops[back] =
+          static_cast<std::uint16_t>(marked[w] != ~0U || runs_in(w).starts != 0 ? back + 1 : 0);
+    });
+    team.running_max(m.stops.at, words_);
 
     team.tasks(words_, [&](int w) QCOMM_LAMBDA { m.ends[w] = list(w, nullptr); });
     team.accumulate(m.ends.at, words_, 1);
@@ -185,12 +267,13 @@ class ExceptionWriter {
   }
 
   [[nodiscard]] QCOMM_INLINE int end_of_run(int first) const {
-    std::uint32_t later = ~1U << first % 32;
-    for (int w = first / 32; w < words_; ++w, later = ~0U) {
-      const std::uint32_t stops = (runs_in(w).starts | masks_->regular.mask[w]) & later;
-      if (stops != 0) return 32 * w + lowest_one(stops);
-    }
-    return box_.size();
+    const auto stops_in = [&](int w)
+                              QCOMM_LAMBDA { return runs_in(w).starts | masks_->regular.mask[w]; };
+    const int own = first / 32;
+    if (const std::uint32_t later = stops_in(own) & ~1U << first % 32; later != 0)
+      return 32 * own + lowest_one(later);
+    const int next = words_ - (own + 1 == words_ ? 0 : masks_->stops[words_ - 2 - own]);
+    return next == words_ ? box_.size() : 32 * next + lowest_one(stops_in(next));
   }
 
   [[nodiscard]] QCOMM_INLINE RunKind kind_of_uniform_run(int first) const {

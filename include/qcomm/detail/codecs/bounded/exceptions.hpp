@@ -26,7 +26,9 @@ template <class T>
 class ExceptionReader {
  public:
   ExceptionReader() = default;
-  QCOMM_INLINE ExceptionReader(ByteReader bytes, int size) : bytes_{bytes}, size_{size} {}
+  /// For a tile of `size` values. To begin within a list, give the state after the run before.
+  QCOMM_INLINE ExceptionReader(ByteReader bytes, int size, int end = 0, Level<T> repeated = 0)
+      : bytes_{bytes}, repeated_{repeated}, size_{size}, first_{end}, end_{end} {}
 
   /// Moves to the next run. False at the end, or at damage.
   QCOMM_INLINE bool advance() {
@@ -39,7 +41,8 @@ class ExceptionReader {
     if (damaged_) return false;
     const auto kind = static_cast<RunKind>(word % 4);
     distinct_ = kind == RunKind::distinct ? bytes_.take(length * sizeof(T)) : nullptr;
-    if (kind == RunKind::repeated) repeated_ = bytes_.template read<Level<T>>();
+    sets_repeated_ = kind == RunKind::repeated;
+    if (sets_repeated_) repeated_ = bytes_.template read<Level<T>>();
     damaged_ = bytes_.failed();
     if (damaged_) return false;
     first_ = end_ + static_cast<int>(gap);
@@ -59,7 +62,12 @@ class ExceptionReader {
   [[nodiscard]] QCOMM_INLINE int end() const { return end_; }
   [[nodiscard]] QCOMM_INLINE bool damaged() const { return damaged_; }
 
-  /// For a place of the present run.
+  [[nodiscard]] QCOMM_INLINE std::size_t bytes_left() const { return bytes_.left(); }
+  [[nodiscard]] QCOMM_INLINE bool sets_repeated() const { return sets_repeated_; }
+  [[nodiscard]] QCOMM_INLINE Level<T> repeated() const { return repeated_; }
+  [[nodiscard]] QCOMM_INLINE bool is_uniform() const { return distinct_ == nullptr; }
+
+  /// The value at place `i`, which must lie in the current run.
   [[nodiscard]] QCOMM_INLINE T value(int i) const {
     if (distinct_ == nullptr) return bit_copy<T>(repeated_);
     return read_as<T>(distinct_ + static_cast<std::size_t>(i - first_) * sizeof(T));
@@ -72,30 +80,8 @@ class ExceptionReader {
   int size_ = 0;
   int first_ = 0;
   int end_ = 0;
+  bool sets_repeated_ = false;
   bool damaged_ = false;
 };
-
-/// A list can only be read from its start, so a few threads of a team all read it, and share out
-/// the positions of each run.
-template <class Team>
-inline constexpr int exception_readers = lesser(Team::threads, 128);
-
-/// False if the list is damaged.
-template <class Team, class T>
-QCOMM_CPU_OUTLINE bool restore_exceptions(Team team, ExceptionReader<T> list, Box box, T* values) {
-  constexpr int readers = exception_readers<Team>;
-  return team.sum(readers, [&](int reader) QCOMM_LAMBDA {
-    ExceptionReader<T> runs = list;
-    while (runs.advance()) {
-      for (int i = runs.first(); i < runs.end();) {
-        T* const row = values + box.at(i);
-        const int count = lesser(runs.end() - i, box.left_in_row(i));
-        for (int k = reader; k < count; k += readers) row[k] = runs.value(i + k);
-        i += count;
-      }
-    }
-    return int{runs.damaged()};
-  }) == 0;
-}
 
 }  // namespace qcomm::detail

@@ -51,7 +51,7 @@ struct Grid {
 };
 
 /// What must be tested of each value. A survey of the buffer often proves that less will do.
-enum class Scrutiny : std::uint8_t {
+enum class ValueCheck : std::uint8_t {
   error,  ///< That its level restores it within the bound.
   range,  ///< Only that it is finite, not the fill value, and within the limit.
   none,
@@ -68,7 +68,9 @@ struct Quantizer {
   double limit = 0;    ///< No level reaches it.
   double bound = 0;    ///< An error must be less.
   T fill = 0;          ///< NaN if there is none.
-  Scrutiny scrutiny = Scrutiny::error;
+  ValueCheck check = ValueCheck::error;
+  T near_fill_from = 1;  ///< Values from here to the next would later be rounded to the fill value.
+  T near_fill_to = 0;
   RoundedProduct<double> product{};
 
   /// Within half a step, and 2^-51 of the level, of the value.
@@ -86,9 +88,13 @@ struct Quantizer {
   /// take it from the bound to under the bound.
   [[nodiscard]] QCOMM_INLINE Level<T> checked_level(T x) const {
     const Level<T> level = unchecked_level(x);
-    const T decoded = grid.even_value(level);
+    return keep_if(may_become(x, grid.even_value(level)), level);
+  }
+
+  /// Whether `decoded` is within the bound of `x`, and cannot be taken for the fill value.
+  [[nodiscard]] QCOMM_INLINE int may_become(T x, T decoded) const {
     const double error = static_cast<double>(x) - static_cast<double>(decoded);
-    return keep_if(below(error, bound) & (is_fill(decoded) ^ 1), level);
+    return below(error, bound) & (is_near_fill(decoded) ^ 1);
   }
 
   /// Rounding a normal number's bits errs by less than the bound; others must come back exactly.
@@ -102,7 +108,7 @@ struct Quantizer {
     const int close =
         int{F::magnitude(x) > F::fraction_mask} | int{F::magnitude(decoded) == F::magnitude(x)};
     const int finite = int{F::is_finite(x)} & int{F::is_finite(decoded)};
-    return keep_if(close & finite & ((is_fill(x) | is_fill(decoded)) ^ 1), level);
+    return keep_if(close & finite & ((is_fill(x) | is_near_fill(decoded)) ^ 1), level);
   }
 
   /// What the decoder makes of `x`.
@@ -113,11 +119,21 @@ struct Quantizer {
     return even ? grid.even_value(level) : grid.relative_value(level);
   }
 
+  /// Whether the decoder makes another number of `x`, on a grid of even spacing.
+  [[nodiscard]] QCOMM_INLINE int changes(T x) const {
+    const Level<T> level = checked_level(x);
+    return int{level != off_grid<T>} & int{F::magnitude(grid.even_value(level)) != F::magnitude(x)};
+  }
+
   [[nodiscard]] QCOMM_INLINE int is_fill(T x) const {
     return int{bit_copy<Level<T>>(x) == bit_copy<Level<T>>(fill)};
   }
 
  private:
+  [[nodiscard]] QCOMM_INLINE int is_near_fill(T x) const {
+    return is_fill(x) | (int{x >= near_fill_from} & int{x <= near_fill_to});
+  }
+
   [[nodiscard]] QCOMM_INLINE double position(T x) const {
     return product(static_cast<double>(x), inverse);
   }

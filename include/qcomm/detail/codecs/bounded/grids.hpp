@@ -12,6 +12,11 @@ namespace qcomm::detail {
 
 /// Steps are this much short of twice the bound, so that rounding seldom makes an exception.
 inline constexpr double step_margin = 1 - 0x1p-8;
+inline constexpr double step_per_bound = 2 * step_margin;
+
+/// No level reaches it.
+template <class T>
+inline constexpr double level_limit = sizeof(T) == 4 ? 0x1p30 : 0x1p50;
 
 /// Steps between these have an inverse, and multiples, that neither overflow nor lose bits.
 inline constexpr double least_step = 0x1p-1020;
@@ -24,6 +29,17 @@ inline double share_of_range(double factor, double lowest, double highest) {
       std::isfinite(range) ? factor * range : factor * (highest / 2 - lowest / 2) * 2;
   return std::clamp(share, 0.0, std::numeric_limits<double>::max()) * (1 - 0x1p-20);
 }
+
+/// The exponent and the first five bits of a step's fraction, which rounds it down.
+QCOMM_INLINE int code_of_step(double step) {
+  return static_cast<int>(bit_copy<std::uint64_t>(step) >> 47);
+}
+QCOMM_INLINE double step_of_code(int code) {
+  return bit_copy<double>(static_cast<std::uint64_t>(code) << 47);
+}
+
+/// By how much a round trip can change the code of a step whose bound is this share of the range.
+inline int codes_within(double share) { return 1 + static_cast<int>(lesser(share, 0.4) * 200); }
 
 /// 10^(-decibels / 20), to about 1e-12.
 inline double amplitude_ratio(double decibels) {
@@ -39,11 +55,11 @@ inline double amplitude_ratio(double decibels) {
 /// that leaves only zero.
 template <class T>
 Quantizer<T> checked_quantizer(double bound, T fill_value) {
-  const double step = std::min(bound, greatest_step) * (2 * step_margin);
+  const double step = std::min(bound, greatest_step) * step_per_bound;
   const bool usable = step >= least_step;
   return {.grid = {.step = usable ? step : 0},
           .inverse = usable ? 1 / step : 0,
-          .limit = sizeof(T) == 4 ? 0x1p30 : 0x1p50,
+          .limit = level_limit<T>,
           .bound = usable ? bound : std::numeric_limits<double>::denorm_min(),
           .fill = fill_value};
 }
@@ -57,7 +73,8 @@ bool always_passes(const Quantizer<T>& quantizer, double lowest, double highest)
   const double step = quantizer.grid.step;
   const double largest = std::max(-lowest, highest);
   const auto fill_value = static_cast<double>(quantizer.fill);
-  const bool near_fill = fill_value >= lowest - step && fill_value <= highest + step;
+  const bool near_fill = Float<T>::is_finite(quantizer.fill) && fill_value >= lowest - step &&
+                         fill_value <= highest + step;
   return step >= double{Limits::min()} && largest + step < double{Limits::max()} && !near_fill &&
          largest / step < 0x1p-10 / double{Limits::epsilon()};
 }
@@ -78,7 +95,7 @@ Quantizer<T> relative_quantizer(double ratio, bool any_negative, T fill_value) {
 /// sum fits, and so that the margin covers the rounding of their own computation.
 template <class T>
 Quantizer<T> shared_quantizer(double bound, int ranks, bool mean, T fill_value) {
-  const double ideal = std::min(bound, greatest_step) * (2 * step_margin) / ranks;
+  const double ideal = std::min(bound, greatest_step) * step_per_bound / ranks;
   const auto step = bit_copy<double>(bit_copy<std::uint64_t>(ideal) >> 33 << 33);
   if (step < least_step) {
     Quantizer<T> only_zero = checked_quantizer(0, fill_value);
@@ -87,9 +104,9 @@ Quantizer<T> shared_quantizer(double bound, int ranks, bool mean, T fill_value) 
   }
   return {.grid = {.step = step, .saturates = mean},
           .inverse = 1 / (mean ? step * ranks : step),
-          .limit = std::min((sizeof(T) == 4 ? 0x1p30 : 0x1p50) / ranks, 0x1p41),
+          .limit = std::min(level_limit<T> / ranks, 0x1p41),
           .fill = fill_value,
-          .scrutiny = Scrutiny::range};
+          .check = ValueCheck::range};
 }
 
 }  // namespace qcomm::detail

@@ -3,12 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/codecs/bounded/boxes.hpp>
+#include <qcomm/detail/codecs/bounded/group_vectors.hpp>
 #include <qcomm/detail/codecs/bounded/groups.hpp>
 #include <qcomm/detail/exec/varint.hpp>
 
 // Packs all groups of a tile, each at its own width. On a GPU a thread takes a whole group. On a
 // CPU the lowest layer, which is the only one of most groups, is done for the whole tile at once,
-// in loops that vectorize.
+// in loops that vectorize. Tiles whose groups are wider take explicit vectors where there are any.
 
 namespace qcomm::detail {
 
@@ -56,7 +57,7 @@ struct GroupPacker {
     const int size = place(head);
     if constexpr (Team::is_device) {
       pack_by_group(head, widest, out);
-    } else {
+    } else if (!pack_wide(head, size, out)) {
       pack_by_layer(head, out);
     }
     return size;
@@ -64,7 +65,8 @@ struct GroupPacker {
 
   /// False if the bytes end too soon.
   [[nodiscard]] QCOMM_INLINE bool unpack(ByteReader& bytes, int head, int widest) const {
-    const std::byte* const from = bytes.take(static_cast<std::size_t>(place(head)));
+    const int size = place(head);
+    const std::byte* const from = bytes.take(static_cast<std::size_t>(size));
     if (bytes.failed()) return false;
     if constexpr (Team::is_device) {
       team.tasks(groups, [&](int g) QCOMM_LAMBDA {
@@ -73,7 +75,7 @@ struct GroupPacker {
         unpack_layers(team, from + start_of(g, width), 0, width, own.at);
         store_aligned(group(g), own);
       });
-    } else {
+    } else if (!unpack_wide(from, head, size)) {
       unpack_by_layer(from, head, widest);
     }
     return true;
@@ -109,6 +111,40 @@ struct GroupPacker {
       });
       team.copy(out + start, collected, static_cast<int>(tables->ends[first + count - 1]) - start);
     }
+  }
+
+  /// Whether the groups, which take `size` bytes, have more than one layer on average.
+  [[nodiscard]] QCOMM_INLINE bool are_wide(int size) const { return size > group_size * groups; }
+
+  /// These two return false, and do nothing, unless explicit vectors pay.
+  [[nodiscard]] QCOMM_INLINE bool pack_wide([[maybe_unused]] int head, [[maybe_unused]] int size,
+                                            [[maybe_unused]] std::byte* out) const {
+#ifdef QCOMM_VECTORS
+    if (are_wide(size) && vectors::are_active()) {
+      for (int g = vectors::pack_groups(values, tables->widths.at, head, out, size); g < groups;
+           ++g)
+        pack_layers(team, group(g), 0, tail_width(g, head), out + start_of(g, tail_width(g, head)));
+      return true;
+    }
+#endif
+    return false;
+  }
+
+  [[nodiscard]] QCOMM_INLINE bool unpack_wide([[maybe_unused]] const std::byte* from,
+                                              [[maybe_unused]] int head,
+                                              [[maybe_unused]] int size) const {
+#ifdef QCOMM_VECTORS
+    if (are_wide(size) && vectors::are_active()) {
+      for (int g = vectors::unpack_groups(from, size, tables->widths.at, head, values); g < groups;
+           ++g) {
+        for (int i = 0; i < group_size; ++i) group(g)[i] = 0;
+        unpack_layers(team, from + start_of(g, tail_width(g, head)), 0, tail_width(g, head),
+                      group(g));
+      }
+      return true;
+    }
+#endif
+    return false;
   }
 
   /// Eight bytes of the lowest layer.

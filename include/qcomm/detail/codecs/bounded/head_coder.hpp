@@ -8,7 +8,8 @@
 
 // The top four bits of each residual, its head, entropy-coded with a table that its group's width
 // chooses. The bits below are close to uniform, and stay packed. A tile is cut into strips that are
-// coded apart, each with four states in turn so that a CPU overlaps them.
+// coded apart, each with four states in turn. A CPU overlaps those, and a GPU has a thread for
+// each.
 
 namespace qcomm::detail {
 
@@ -30,7 +31,6 @@ struct HeadTables {
   Array<Counts, most_strips> counts;
   Array<Array<rans::Encoding, head_symbols>, head_tables> encoding;
   Array<Array<rans::Decoding, rans::total>, head_tables> decoding;
-  Array<int, most_strips + 1> strip_bounds;
 };
 
 struct Strip {
@@ -49,114 +49,133 @@ struct Strip {
   }
 };
 
-QCOMM_INLINE void count_heads(const Strip& strip, HeadTables::Counts& counts) {
-  for (int table = 0; table < head_tables; ++table) fill(counts[table], 0U);
-  for (int g = 0; g < strip.groups; ++g) {
-    if (strip.widths[g] == 0) continue;
-    std::uint32_t* const count = counts[table_for(strip.widths[g])].at;
-    for (int i = 0; i < group_size; ++i) ++count[strip.group(g)[i]];
-  }
+/// Neighbouring groups count in different copies of the tables, so that they seldom wait for each
+/// other.
+template <class Team>
+QCOMM_INLINE void count_heads(const Team& team, const std::uint8_t* widths,
+                              const std::uint8_t* heads, int groups, HeadTables& tables) {
+  team.tasks(most_strips * head_tables, [&](int i) QCOMM_LAMBDA {
+    fill(tables.counts[i / head_tables][i % head_tables], 0U);
+  });
+  team.tasks(groups, [&](int g) QCOMM_LAMBDA {
+    if (widths[g] == 0) return;
+    const std::uint8_t* const own = heads + std::ptrdiff_t{g} * group_size;
+    std::uint32_t* const counts = tables.counts[g % most_strips][table_for(widths[g])].at;
+    if constexpr (Team::is_device) {  // Atomic additions are dear, so a symbol gets only one.
+      std::uint64_t even = 0;
+      std::uint64_t odd = 0;
+      for (int i = 0; i < group_size; ++i) {
+        even += std::uint64_t{1U - own[i] % 2} << own[i] / 2 * 8;
+        odd += std::uint64_t{own[i] % 2U} << own[i] / 2 * 8;
+      }
+      for (int s = 0; s < head_symbols; ++s) {
+        const auto count = static_cast<std::uint8_t>((s % 2 == 0 ? even : odd) >> s / 2 * 8);
+        if (count != 0) team.increment(counts + s, count);
+      }
+    } else {
+      for (int i = 0; i < group_size; ++i) ++counts[own[i]];
+    }
+  });
 }
 
-/// Writes a 16-bit mask of the tables in use and their frequencies, and returns the size.
-inline QCOMM_OUTLINE int write_head_tables(HeadTables& tables, int strips, std::byte* out) {
-  std::byte* next = out + 2;
-  unsigned used = 0;
-  for (int table = 0; table < head_tables; ++table) {
-    std::uint32_t* const counts = tables.counts[0][table].at;
-    std::uint32_t any = 0;
-    for (int s = 0; s < head_symbols; ++s) {
-      for (int strip = 1; strip < strips; ++strip) counts[s] += tables.counts[strip][table][s];
-      any |= counts[s];
-    }
-    if (any == 0) continue;
-    used |= 1U << table;
-    auto* const frequencies = reinterpret_cast<std::uint8_t*>(next);
-    rans::normalize(counts, alphabet_of(table), frequencies);
-    rans::prepare_encoding(frequencies, alphabet_of(table), tables.encoding[table].at);
-    next += alphabet_of(table);
-  }
-  write_as(out, static_cast<std::uint16_t>(used));
-  return static_cast<int>(next - out);
+/// A bit for each table that some group needs.
+template <class Team>
+QCOMM_INLINE unsigned tables_in_use(const Team& team, const std::uint8_t* widths, int groups) {
+  return team.unite(groups, [&](int g) QCOMM_LAMBDA {
+    return 1U << lesser(int{widths[g]}, int{head_tables});
+  }) >> 1;
 }
 
-/// Reads the tables and then the strips' sizes, which become `strip_bounds` from the reader's
-/// start. False for damage.
-inline QCOMM_OUTLINE bool read_head_tables(ByteReader bytes, const std::uint8_t* widths, int groups,
-                                           HeadTables& tables) {
-  const std::byte* const start = bytes.next();
-  const unsigned used = bytes.read<std::uint16_t>();
-  unsigned needed = 0;
-  for (int g = 0; g < groups; ++g) needed |= 1U << lesser(int{widths[g]}, int{head_tables});
-  if (used != needed >> 1) return false;
-  for (int table = 0; table < head_tables; ++table) {
-    if ((used >> table & 1) == 0) continue;
-    const std::byte* const frequencies = bytes.take(static_cast<std::size_t>(alphabet_of(table)));
-    if (bytes.failed() ||
-        !rans::prepare_decoding(frequencies, alphabet_of(table), tables.decoding[table].at)) {
-      return false;
-    }
+/// Where a table's frequencies lie, after the 16-bit mask of those that are `used`.
+QCOMM_INLINE int frequencies_at(unsigned used, int table) {
+  int at = 2;
+  for (int earlier = 0; earlier < table; ++earlier)
+    at += (used >> earlier & 1) != 0 ? alphabet_of(earlier) : 0;
+  return at;
+}
+
+inline QCOMM_OUTLINE void write_head_table(HeadTables& tables, int table, std::byte* out) {
+  std::uint32_t* const counts = tables.counts[0][table].at;
+  for (int copy = 1; copy < most_strips; ++copy) {
+    for (int s = 0; s < head_symbols; ++s) counts[s] += tables.counts[copy][table][s];
   }
-  const int strips = divide_up(groups, int{strip_groups});
-  ByteReader sizes{bytes.take(2 * static_cast<std::size_t>(strips)), 2 * most_strips};
-  if (bytes.failed()) return false;
-  for (int strip = 0; strip < strips; ++strip) {
-    tables.strip_bounds[strip] = static_cast<int>(bytes.next() - start);
-    static_cast<void>(bytes.take(sizes.read<std::uint16_t>()));
-  }
-  tables.strip_bounds[strips] = static_cast<int>(bytes.next() - start);
-  return !bytes.failed();
+  auto* const frequencies = reinterpret_cast<std::uint8_t*>(out);
+  rans::normalize(counts, alphabet_of(table), frequencies);
+  rans::prepare_encoding(frequencies, alphabet_of(table), tables.encoding[table].at);
+}
+
+/// Writes the mask and the frequencies, and returns the size.
+template <class Team>
+QCOMM_INLINE int write_head_tables(const Team& team, unsigned used, HeadTables& tables,
+                                   std::byte* out) {
+  team.tasks(head_tables, [&](int table) QCOMM_LAMBDA {
+    if (table == 0) write_as(out, static_cast<std::uint16_t>(used));
+    if ((used >> table & 1) != 0)
+      write_head_table(tables, table, out + frequencies_at(used, table));
+  });
+  return frequencies_at(used, head_tables);
+}
+
+/// Takes the mask and the frequencies from the reader. False for damage.
+template <class Team>
+QCOMM_INLINE bool read_head_tables(const Team& team, unsigned used, HeadTables& tables,
+                                   ByteReader& bytes) {
+  const std::byte* const start =
+      bytes.take(static_cast<std::size_t>(frequencies_at(used, head_tables)));
+  if (bytes.failed() || read_as<std::uint16_t>(start) != used) return false;
+  return team.sum(head_tables, [&](int table) QCOMM_LAMBDA {
+    return int{(used >> table & 1) != 0 &&
+               !rans::prepare_decoding(start + frequencies_at(used, table), alphabet_of(table),
+                                       tables.decoding[table].at)};
+  }) == 0;
 }
 
 /// Writes downwards from `end`, and returns the size: 0 if every group is zero.
-QCOMM_INLINE int encode_strip(const Strip& strip, const HeadTables& tables, std::byte* end) {
-  Array<std::uint32_t, 4> states;
-  fill(states, std::uint32_t{rans::lowest_state});
-  std::byte* top = end;
+template <class Lockstep>
+QCOMM_INLINE int encode_strip(const Lockstep& lockstep, const Strip& strip,
+                              const HeadTables& tables, std::byte* end) {
+  rans::Writer<Lockstep> writer{lockstep, end};
   bool any = false;
   for (int g = strip.groups - 1; g >= 0; --g) {
     if (strip.widths[g] == 0) continue;
     any = true;
     const rans::Encoding* const table = tables.encoding[table_for(strip.widths[g])].at;
     const std::uint8_t* const heads = strip.group(g);
-    for (int i = group_size - 4; i >= 0; i -= 4) {
-      rans::encode(table[heads[i + 3]], states[3], top);
-      rans::encode(table[heads[i + 2]], states[2], top);
-      rans::encode(table[heads[i + 1]], states[1], top);
-      rans::encode(table[heads[i]], states[0], top);
+    if constexpr (Lockstep::width ==
+                  1) {  // A GPU must read before it writes, or it waits for each read.
+      Array<rans::Encoding, group_size / 4> own;
+      for (int step = 0; step < group_size / 4; ++step)
+        own[step] = table[heads[4 * step + lockstep.first()]];
+      for (int step = group_size / 4 - 1; step >= 0; --step)
+        writer.put([&](int /*coder*/) QCOMM_LAMBDA { return &own[step]; });
+    } else {
+      for (int i = group_size - 4; i >= 0; i -= 4)
+        writer.put([&](int coder) QCOMM_LAMBDA { return table + heads[i + coder]; });
     }
   }
-  if (!any) return 0;
-  write_as(top -= sizeof states, states);
-  return static_cast<int>(end - top);
+  return any ? writer.finish() : 0;
 }
 
-/// False for damage. Eight bytes past `end` must be readable.
-QCOMM_INLINE bool decode_strip(const Strip& strip, const HeadTables& tables, const std::byte* next,
-                               const std::byte* end) {
-  Array<std::uint32_t, 4> states{};
-  const bool empty = next == end;
-  if (!empty) {
-    if (end - next < std::ptrdiff_t{sizeof states}) return false;
-    states = read_as<Array<std::uint32_t, 4>>(next);
-    next += sizeof states;
-  }
+/// False for damage. Eight bytes past the end must be readable.
+template <class Lockstep>
+QCOMM_INLINE bool decode_strip(const Lockstep& lockstep, const Strip& strip,
+                               const HeadTables& tables, const std::byte* first, int size) {
+  rans::Reader<Lockstep> reader{lockstep, first, size};
   for (int g = 0; g < strip.groups; ++g) {
     std::uint8_t* const heads = strip.group(g);
     if (strip.widths[g] == 0) {
-      for (int i = 0; i < group_size; ++i) heads[i] = 0;
+      constexpr int share = group_size / 4 * Lockstep::width;
+      for (int i = 0; i < share; ++i) heads[share * lockstep.first() + i] = 0;
       continue;
     }
     const rans::Decoding* const table = tables.decoding[table_for(strip.widths[g])].at;
     for (int i = 0; i < group_size; i += 4) {
-      if (empty || next > end) return false;
-      heads[i] = rans::decode(table, states[0], next);
-      heads[i + 1] = rans::decode(table, states[1], next);
-      heads[i + 2] = rans::decode(table, states[2], next);
-      heads[i + 3] = rans::decode(table, states[3], next);
+      if (!reader.get(table,
+                      [&](int coder, std::uint8_t head) QCOMM_LAMBDA { heads[i + coder] = head; }))
+        return false;
     }
   }
-  return next == end;
+  return size == 0 || reader.is_at_end();
 }
 
 }  // namespace qcomm::detail

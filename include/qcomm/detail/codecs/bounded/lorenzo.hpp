@@ -35,14 +35,13 @@ struct Lorenzo {
 
   /// Tries every subset on a sample. `costs` has room for `choices * samples`.
   template <class Team, class Word>
-  QCOMM_INLINE void choose(const Team& team, const Word* levels, int* costs) {
+  QCOMM_INLINE int best_axes(const Team& team, const Word* levels, int* costs) const {
     constexpr int run = 16;
     const int y = row > 1 && row < plane ? row : 0;  // 0 for an axis that adds nothing.
     const int z = plane > 1 && plane < size ? plane : 0;
     const int first = 1 + y + z;
     const int count = lesser(int{samples}, (size - first) / run);
-    axes = 1;
-    if (count <= 0) return;
+    if (count <= 0) return 1;
     const int gap = (size - first) / count;
     team.tasks(count, [&](int sample) QCOMM_LAMBDA {
       // The offset within each gap keeps the samples from lining up in one column.
@@ -73,15 +72,16 @@ struct Lorenzo {
     });
     const int unusable = (y == 0 ? 2 : 0) | (z == 0 ? 4 : 0);
     int least = costs[0];
-    axes = 0;
+    int best = 0;
     for (int choice = 1; choice < choices; ++choice) {
       const int cost = costs[std::ptrdiff_t{choice} * samples];
       // Differences win a tie with none: levels beyond the cap are best predicted somehow.
       if ((choice & unusable) == 0 && cost < least + (choice == 1 ? 1 : 0)) {
-        axes = choice;
+        best = choice;
         least = cost;
       }
     }
+    return best;
   }
 
   /// Returns the residuals, with signs folded, in one of the two arrays. Both are overwritten.

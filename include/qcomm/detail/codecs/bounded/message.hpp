@@ -3,7 +3,9 @@
 #include <Kokkos_Core.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/core/compressor.hpp>
 #include <qcomm/detail/codecs/bounded/box_coder.hpp>
+#include <qcomm/detail/util/field_request.hpp>
 
 // A message: its grid, a 32-bit size for each tile, the tiles, and `overrun` zeros. One launch
 // works on all of it: each team takes the next tile that no other has, until none is left.
@@ -64,16 +66,15 @@ struct TileCursor {
 };
 
 /// The tiles of a message, and what the teams that work on them share. All counters start at zero.
-template <class T>
+template <class T, class Tiling = Boxes>
 struct TileQueue {
-  /// Indices into `totals`.
-  enum Total { taken, end, damaged, total_count };
-
-  Boxes boxes;
+  Tiling boxes;
   TileIndex count;
   BoxScratch<T>* scratch;  ///< For each team.
-  std::uint64_t* totals;   ///< `end` is where the last tile ends.
-  std::uint32_t* sizes;    ///< Of each tile, once it is encoded.
+  MessageStatus* status;
+  std::uint32_t* taken;
+  std::uint32_t* sizes;       ///< Of each tile, once it is encoded.
+  const FieldWindow* window;  ///< If not null, only this box is decoded.
 
   [[nodiscard]] QCOMM_INLINE TileCursor first() const { return {0, size_entry(count)}; }
 
@@ -81,13 +82,13 @@ struct TileQueue {
   template <class Team>
   [[nodiscard]] QCOMM_INLINE TileIndex take(const Team& team) const {
     return static_cast<TileIndex>(team.once([&]() QCOMM_LAMBDA {
-      return static_cast<int>(Kokkos::atomic_fetch_add(totals + taken, std::uint64_t{1}));
+      return static_cast<int>(Kokkos::atomic_fetch_add(taken, std::uint32_t{1}));
     }));
   }
 
   template <class Team>
   QCOMM_INLINE void report_damage(const Team& team) const {
-    raise_flag(team, totals + damaged);
+    raise_flag(team, &status->damaged);
   }
 
   /// Writes a message. `encode(memory, tile)` leaves a tile in the team's scratch, and returns its
@@ -110,10 +111,64 @@ struct TileQueue {
       team.copy(message + cursor.start, memory.scratch->encoded.at, static_cast<int>(size));
       if (tile + 1 < count) continue;
       alone(team, [&]() QCOMM_LAMBDA {
-        totals[end] = cursor.start + size;
+        status->size = cursor.start + size + overrun;
         write_as(message + cursor.start + size, std::uint64_t{0});
       });
     }
+  }
+
+  /// Reads a message of `size` bytes into `values`, which are the whole array or else the window.
+  /// `decode(memory, bytes, box, array)` returns false for damage.
+  template <class Team, class Decode>
+  QCOMM_INLINE void read(const Team& team, int index, const std::byte* message, std::size_t size,
+                         T* values, const Decode& decode) const {
+    const BoxMemory<T> memory{team.fast_memory(), scratch[index]};
+    TileCursor cursor = first();
+    for (TileIndex tile = take(team); tile < count; tile = take(team)) {
+      const ByteReader bytes = cursor.find(team, tile, message, size);
+      if (window == nullptr || meets_window(team, boxes[tile])) {
+        const Box box = window == nullptr ? boxes[tile] : boxes[tile].by_itself();
+        T* const array = window == nullptr ? values : memory.scratch->decoded.at;
+        if (!decode(memory, bytes, box, array)) return report_damage(team);
+        if (window != nullptr) copy_to_window(team, boxes[tile], array, values);
+      }
+      if (tile + 1 < count) continue;
+      alone(team, [&]() QCOMM_LAMBDA { status->size = cursor.start + bytes.left() + overrun; });
+    }
+  }
+
+ private:
+  template <class Team>
+  [[nodiscard]] QCOMM_INLINE bool meets_window(const Team& team, const Box& box) const {
+    const std::size_t first = box.origin / box.plane_stride;
+    return window->rows.meets(box.origin % box.plane_stride / box.row_stride, box.rows) &&
+           window->columns.meets(box.origin % box.row_stride, box.columns) &&
+           team.sum(box.planes, [&](int p) QCOMM_LAMBDA {
+             return int{window->plane_for(first + static_cast<std::size_t>(p)) !=
+                        FieldWindow::outside};
+           }) != 0;
+  }
+
+  template <class Team>
+  QCOMM_INLINE void copy_to_window(const Team& team, const Box& box, const T* tile,
+                                   T* values) const {
+    static_cast<void>(team.sum_rows(box.planes * box.rows, [&](int r, auto share) QCOMM_LAMBDA {
+      const std::size_t start = box.row_start(r);
+      const std::size_t plane = window->plane_for(start / box.plane_stride);
+      const std::size_t row = start % box.plane_stride / box.row_stride;
+      if (plane == FieldWindow::outside || !window->rows.has(row)) return 0;
+      const FieldWindow::Range columns = window->columns;
+      const std::size_t own = start % box.row_stride;
+      const std::size_t first = greater(own, columns.first);
+      const std::size_t end =
+          lesser(own + static_cast<std::size_t>(box.columns), columns.first + columns.count);
+      const T* const from = tile + std::ptrdiff_t{r} * box.columns + (first - own);
+      T* const to = values +
+                    (plane * window->rows.count + row - window->rows.first) * columns.count +
+                    (first - columns.first);
+      share.each(static_cast<int>(end - first), [&](int i) QCOMM_LAMBDA { to[i] = from[i]; });
+      return 0;
+    }));
   }
 };
 
@@ -121,6 +176,7 @@ template <class T>
 struct EncodeBoxes {
   static constexpr const char* label = "qcomm::encode";
   static constexpr bool large = true;
+  static constexpr bool is_scalar = true;
   static std::size_t fast_bytes(std::size_t limit) { return BoxMemory<T>::fast_bytes(limit); }
 
   TileQueue<T> tiles;
@@ -145,6 +201,7 @@ template <class T>
 struct DecodeBoxes {
   static constexpr const char* label = "qcomm::decode";
   static constexpr bool large = true;
+  static constexpr bool is_scalar = true;
   static std::size_t fast_bytes(std::size_t limit) { return BoxMemory<T>::fast_bytes(limit); }
 
   TileQueue<T> tiles;
@@ -155,20 +212,12 @@ struct DecodeBoxes {
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, int index) const {
-    const BoxMemory<T> memory{team.fast_memory(), tiles.scratch[index]};
     Grid<T> grid;
     if (!read_grid(message, grid)) return tiles.report_damage(team);
     grid.step *= gain;
-    TileCursor cursor = tiles.first();
-    for (TileIndex tile = tiles.take(team); tile < tiles.count; tile = tiles.take(team)) {
-      const ByteReader bytes = cursor.find(team, tile, message, size);
-      if (!read_box(team, memory, bytes, grid, tiles.boxes[tile], values)) {
-        return tiles.report_damage(team);
-      }
-      if (tile + 1 < tiles.count) continue;
-      alone(team,
-            [&]() QCOMM_LAMBDA { tiles.totals[TileQueue<T>::end] = cursor.start + bytes.left(); });
-    }
+    tiles.read(team, index, message, size, values,
+               [&](const BoxMemory<T>& memory, ByteReader bytes, const Box& box, T* array)
+                   QCOMM_LAMBDA { return read_box(team, memory, bytes, grid, box, array); });
   }
 };
 

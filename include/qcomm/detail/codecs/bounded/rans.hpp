@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/detail/exec/lockstep.hpp>
 #include <qcomm/detail/exec/tile.hpp>
 #include <qcomm/detail/exec/varint.hpp>
 
@@ -54,15 +55,45 @@ QCOMM_INLINE void prepare_encoding(const std::uint8_t* frequencies, int symbols,
   }
 }
 
-/// Symbols go in last first, and words are written downwards from `top`, with room for one more.
-QCOMM_INLINE void encode(const Encoding& symbol, std::uint32_t& state, std::byte*& top) {
-  const std::uint32_t sheds = state >= symbol.limit ? 1 : 0;
-  write_as(top - 2, static_cast<std::uint16_t>(state));
-  top -= std::size_t{2} * sheds;
-  state >>= 16 * sheds;
-  const auto quotient = static_cast<std::uint32_t>(state * symbol.reciprocal >> 39);
-  state += symbol.start + quotient * symbol.complement;
-}
+/// The states of a `Lockstep`'s coders, and the words that they share. Symbols go in last first.
+/// Words are written downwards from `end`, with room for one more.
+template <class Lockstep>
+class Writer {
+ public:
+  QCOMM_INLINE Writer(const Lockstep& lockstep, std::byte* end) : lockstep_{lockstep}, end_{end} {
+    fill(states_, std::uint32_t{lowest_state});
+  }
+
+  /// Coder j takes the `Encoding` to which `symbol(j)` points.
+  template <class Symbol>
+  QCOMM_INLINE void put(const Symbol& symbol) {
+    lockstep_.falling([&](int k) QCOMM_LAMBDA {
+      const Encoding& encoding = *symbol(lockstep_.first() + k);
+      std::uint32_t& state = states_[k];
+      const bool sheds = state >= encoding.limit;
+      const int word = lockstep_.template take<false>(sheds, words_);
+      // One thread can write in any case, which saves a branch: a later word takes the place.
+      if (Lockstep::width == Lockstep::coders || sheds)
+        write_as(end_ - 2 - std::ptrdiff_t{2} * word, static_cast<std::uint16_t>(state));
+      state >>= 16 * int{sheds};
+      const auto quotient = static_cast<std::uint32_t>(state * encoding.reciprocal >> 39);
+      state += encoding.start + quotient * encoding.complement;
+    });
+  }
+
+  /// Writes the states before the words, and returns the size of both.
+  [[nodiscard]] QCOMM_INLINE int finish() const {
+    const int size = 4 * Lockstep::coders + 2 * words_;
+    write_as(end_ - size + 4 * lockstep_.first(), states_);
+    return size;
+  }
+
+ private:
+  Lockstep lockstep_;
+  std::byte* end_;
+  int words_ = 0;
+  Array<std::uint32_t, Lockstep::width> states_;
+};
 
 /// For each of the 256 slots.
 struct Decoding {
@@ -85,15 +116,46 @@ QCOMM_INLINE bool prepare_decoding(const std::byte* frequencies, int symbols, De
   return slot == total;
 }
 
-/// Always reads two bytes at `next`, so the caller must keep it in bounds.
-QCOMM_INLINE std::uint8_t decode(const Decoding* table, std::uint32_t& state,
-                                 const std::byte*& next) {
-  const Decoding& slot = table[state % total];
-  state = slot.frequency * (state / total) + slot.offset;
-  const std::uint32_t refills = state < lowest_state ? 1 : 0;
-  state = state << 16 * refills | (read_as<std::uint16_t>(next) & (0U - refills));
-  next += std::size_t{2} * refills;
-  return slot.symbol;
-}
+/// Reads what a `Writer` wrote. Eight bytes past the end must be readable.
+template <class Lockstep>
+class Reader {
+ public:
+  static constexpr int state_bytes = 4 * Lockstep::coders;
+
+  QCOMM_INLINE Reader(const Lockstep& lockstep, const std::byte* first, int size)
+      : lockstep_{lockstep},
+        words_{first + lesser(size, int{state_bytes})},
+        bytes_{size - state_bytes} {
+    if (bytes_ >= 0) states_ = read_as<States>(first + 4 * lockstep.first());
+  }
+
+  /// Calls `use(j, symbol)` with the next symbol of each coder j. False if the words have run out.
+  template <class Use>
+  [[nodiscard]] QCOMM_INLINE bool get(const Decoding* table, const Use& use) {
+    if (2 * taken_ > bytes_) return false;
+    lockstep_.rising([&](int k) QCOMM_LAMBDA {
+      std::uint32_t& state = states_[k];
+      const Decoding& slot = table[state % total];
+      state = slot.frequency * (state / total) + slot.offset;
+      const bool refills = state < lowest_state;
+      const int word = lockstep_.template take<true>(refills, taken_);
+      const std::uint32_t next = read_as<std::uint16_t>(words_ + std::ptrdiff_t{2} * word);
+      state = state << 16 * int{refills} | (next & (0U - std::uint32_t{refills}));
+      use(lockstep_.first() + k, slot.symbol);
+    });
+    return true;
+  }
+
+  [[nodiscard]] QCOMM_INLINE bool is_at_end() const { return 2 * taken_ == bytes_; }
+
+ private:
+  using States = Array<std::uint32_t, Lockstep::width>;
+
+  Lockstep lockstep_;
+  const std::byte* words_;
+  int bytes_;  // Of the words; negative if even the states are missing.
+  int taken_ = 0;
+  States states_{};
+};
 
 }  // namespace qcomm::detail::rans

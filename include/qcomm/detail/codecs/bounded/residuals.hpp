@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/detail/codecs/bounded/context_coder.hpp>
 #include <qcomm/detail/codecs/bounded/group_packer.hpp>
 #include <qcomm/detail/codecs/bounded/head_coder.hpp>
 #include <qcomm/detail/codecs/bounded/width_coder.hpp>
@@ -25,6 +26,7 @@ constexpr std::size_t max_residual_bytes(std::size_t count) {
 struct EntropyTables {
   WidthTables widths;
   HeadTables heads;
+  ContextTables contexts;
 };
 
 /// A team's memory for one tile.
@@ -71,6 +73,19 @@ class ResidualCoder {
 
   /// Returns the size. Entropy coding is kept only where it is smaller.
   QCOMM_INLINE int write(bool try_coding, std::byte* out) const {
+    return team_.vectorized([=, coder = *this]()
+                                QCOMM_LAMBDA { return coder.write_phases(try_coding, out); });
+  }
+
+  /// False for damage, or if bytes are left over.
+  [[nodiscard]] QCOMM_INLINE bool read(ByteReader bytes) const {
+    return team_.vectorized([=, coder = *this]() QCOMM_LAMBDA { return coder.read_phases(bytes); });
+  }
+
+ private:
+  static constexpr int coded_flag = 128;
+
+  QCOMM_INLINE int write_phases(bool try_coding, std::byte* out) const {
     team_.each(groups_ * group_size - count_, [&](int i) QCOMM_LAMBDA { values_[count_ + i] = 0; });
     const int widest = packer_.measure();
     alone(team_, [&]() QCOMM_LAMBDA {
@@ -92,8 +107,7 @@ class ResidualCoder {
     return packed;
   }
 
-  /// False for damage, or if bytes are left over.
-  [[nodiscard]] QCOMM_INLINE bool read(ByteReader bytes) const {
+  [[nodiscard]] QCOMM_INLINE bool read_phases(ByteReader bytes) const {
     const int first = bytes.read<std::uint8_t>();
     const bool coded = (first & coded_flag) != 0;
     const int widest = first & (coded_flag - 1);
@@ -102,14 +116,10 @@ class ResidualCoder {
       team_.each(count_, [&](int i) QCOMM_LAMBDA { values_[i] = 0; });
       return bytes.left() == 0;
     }
-    if (!(coded ? read_coded_widths(bytes, widest) : read_plain_widths(bytes, widest)))
-      return false;
+    if (!(coded ? width_coder(widest).read(bytes) : read_plain_widths(bytes, widest))) return false;
     if (!packer_.unpack(bytes, coded ? int{head_bits} : 0, widest)) return false;
     return coded ? read_heads(bytes) : bytes.left() == 0;
   }
-
- private:
-  static constexpr int coded_flag = 128;
 
   [[nodiscard]] QCOMM_INLINE std::uint8_t* heads_of(int g) const {
     return packer_.tables->bytes.at + std::ptrdiff_t{g} * group_size;
@@ -146,11 +156,8 @@ class ResidualCoder {
     return team_.sum(groups_, [&](int g) QCOMM_LAMBDA { return int{widths_[g] > widest}; }) == 0;
   }
 
-  [[nodiscard]] QCOMM_INLINE bool read_coded_widths(ByteReader& bytes, int widest) const {
-    const int size = team_.once([&]() QCOMM_LAMBDA {
-      return read_widths(bytes, groups_, widest, tables_->widths, widths_);
-    });
-    return size >= 0 && bytes.take(static_cast<std::size_t>(size)) != nullptr;
+  [[nodiscard]] QCOMM_INLINE WidthCoder<Team> width_coder(int widest) const {
+    return {team_, *packer_.tables, tables_->widths, groups_, widest};
   }
 
   [[nodiscard]] QCOMM_INLINE int write_coded(int widest, std::byte* out) const {
@@ -159,10 +166,7 @@ class ResidualCoder {
       return scratch_->strips[s].at + ResidualScratch::strip_room;
     };
     std::byte* next = out + 1;
-    next += team_.once([&]() QCOMM_LAMBDA {
-      return write_widths(widths_, groups_, widest, tables_->widths, heads_of(0), strip_end(0),
-                          next);
-    });
+    next += width_coder(widest).write(strip_end(0), next);
     next += packer_.pack(head_bits, widest, next);
     team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {
       const int shift = packer_.tail_width(g, head_bits);
@@ -171,12 +175,14 @@ class ResidualCoder {
         heads[i] = static_cast<std::uint8_t>(packer_.group(g)[i] >> shift);
       memcpy(heads_of(g), &heads, sizeof heads);
     });
-    team_.tasks(strips(), [&](int s) QCOMM_LAMBDA { count_heads(strip(s), tables.counts[s]); });
-    next += team_.once([&]() QCOMM_LAMBDA { return write_head_tables(tables, strips(), next); });
+    count_heads(team_, widths_, heads_of(0), groups_, tables);
+    next += write_head_tables(team_, tables_in_use(team_, widths_, groups_), tables, next);
     std::byte* const sizes = next;
-    team_.tasks(strips(), [&](int s) QCOMM_LAMBDA {
-      const int size = encode_strip(strip(s), tables, strip_end(s));
-      write_as(sizes + std::ptrdiff_t{2} * s, static_cast<std::uint16_t>(size));
+    team_.in_fours(strips(), [&](int s, const auto& lockstep) QCOMM_LAMBDA {
+      const int size = encode_strip(lockstep, strip(s), tables, strip_end(s));
+      if (lockstep.first() == 0)
+        write_as(sizes + std::ptrdiff_t{2} * s, static_cast<std::uint16_t>(size));
+      return 0;
     });
     next += 2 * strips();
     for (int s = 0; s < strips(); ++s) {
@@ -187,16 +193,23 @@ class ResidualCoder {
     return static_cast<int>(next - out);
   }
 
-  [[nodiscard]] QCOMM_INLINE bool read_heads(const ByteReader& bytes) const {
+  [[nodiscard]] QCOMM_INLINE bool read_heads(ByteReader bytes) const {
     HeadTables& tables = tables_->heads;
-    const int sound = team_.once([&]() QCOMM_LAMBDA {
-      return int{read_head_tables(bytes, widths_, groups_, tables) &&
-                 static_cast<std::size_t>(tables.strip_bounds[strips()]) == bytes.left()};
-    });
-    if (sound == 0) return false;
-    const int damaged = team_.sum(strips(), [&](int s) QCOMM_LAMBDA {
-      return int{!decode_strip(strip(s), tables, bytes.next() + tables.strip_bounds[s],
-                               bytes.next() + tables.strip_bounds[s + 1])};
+    if (!read_head_tables(team_, tables_in_use(team_, widths_, groups_), tables, bytes))
+      return false;
+    const std::byte* const sizes = bytes.take(2 * static_cast<std::size_t>(strips()));
+    if (bytes.failed()) return false;
+    const auto start_of = [&](int strip) QCOMM_LAMBDA {
+      int start = 0;
+      for (int s = 0; s < strip; ++s)
+        start += read_as<std::uint16_t>(sizes + std::ptrdiff_t{2} * s);
+      return start;
+    };
+    if (static_cast<std::size_t>(start_of(strips())) != bytes.left()) return false;
+    const int damaged = team_.in_fours(strips(), [&](int s, const auto& lockstep) QCOMM_LAMBDA {
+      const int start = start_of(s);
+      return int{
+          !decode_strip(lockstep, strip(s), tables, bytes.next() + start, start_of(s + 1) - start)};
     });
     if (damaged != 0) return false;
     team_.tasks(groups_, [&](int g) QCOMM_LAMBDA {

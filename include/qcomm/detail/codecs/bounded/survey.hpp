@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <qcomm/detail/codecs/bounded/grid.hpp>
+#include <qcomm/detail/codecs/bounded/grids.hpp>
 #include <qcomm/detail/exec/backend.hpp>
 #include <qcomm/detail/exec/totals.hpp>
 #include <span>
@@ -152,6 +152,16 @@ double mean_squared_error(const Space& space, std::span<const T> values,
                  tile_count(values.size()));
   });
   return static_cast<double>(found[0]) / double{Kernel::one} / static_cast<double>(found[1]);
+}
+
+/// The `checked_quantizer`, without the checks that the survey proves needless.
+template <class T>
+Quantizer<T> surveyed_quantizer(double bound, T fill_value, const Survey& survey) {
+  Quantizer<T> quantizer = checked_quantizer(bound, fill_value);
+  if (!survey.is_empty() && always_passes(quantizer, survey.lowest, survey.highest)) {
+    quantizer.check = survey.any_irregular != 0 ? ValueCheck::range : ValueCheck::none;
+  }
+  return quantizer;
 }
 
 inline Survey merge_surveys(Survey a, Survey b) {

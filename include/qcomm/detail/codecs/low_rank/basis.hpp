@@ -21,7 +21,7 @@ class Basis {
         length_{length} {
     launcher.copy(values_.data(), vectors, values_.size());
     Backend<Space>::fence(launcher.space());
-    std::ranges::copy(values_, work_.begin());
+    std::copy(values_.begin(), values_.end(), work_.begin());
   }
 
   [[nodiscard]] bool is_finite() const {

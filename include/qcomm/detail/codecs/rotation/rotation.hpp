@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <qcomm/core/random.hpp>
 #include <qcomm/detail/codecs/rotation/butterflies.hpp>
+#include <qcomm/detail/codecs/rotation/rotation_vectors.hpp>
 #include <qcomm/detail/exec/launcher.hpp>
 #include <span>
+#include <type_traits>
 
 namespace qcomm::detail {
 
@@ -64,6 +66,12 @@ struct RotateBlocks {
     const int bits = bit_width(static_cast<std::uint64_t>(n)) - 1;
     const T scale = Float<T>::power_of_two(-(bits / 2)) *
                     (bits % 2 == 0 ? T{1} : static_cast<T>(0.70710678118654752));
+#ifdef QCOMM_VECTORS
+    if constexpr (!Team::is_device && std::is_same_v<T, float>) {
+      if (bits >= vectors::Rotation<T>::least_bits && vectors::are_active())
+        return vectors::Rotation<T>::rotate(x, work, bits, scale, signs, inverse);
+    }
+#endif
     const auto at = [](int i) QCOMM_LAMBDA {
       return Team::is_device ? DeviceButterflies<T>::place(i) : i;
     };

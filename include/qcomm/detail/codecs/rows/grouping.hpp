@@ -13,10 +13,10 @@ template <class Space>
 std::span<const Groups> group_keys(Launcher<Space>& launcher, std::uint64_t* keys,
                                    std::span<const KeyRun> runs) {
   if constexpr (HasSortLibrary<Space>) {
-    return group_by_library<SortLibrary<Space>>(launcher, keys, runs);
-  } else {
-    return group_by_teams(launcher, keys, runs);
+    if (SortLibrary<Space>::run != nullptr)
+      return group_by_library<SortLibrary<Space>>(launcher, keys, runs);
   }
+  return group_by_teams(launcher, keys, runs);
 }
 
 /// The most of a launcher's memory that `count` keys in two runs take, themselves included.
@@ -24,7 +24,8 @@ template <class Space>
 std::size_t grouping_bytes([[maybe_unused]] const Space& space, std::size_t count) {
   std::size_t sorting = sizeof(std::uint32_t) * 2 * sort_slices<Space> * SortRun::most_digits;
   if constexpr (HasSortLibrary<Space>) {
-    sorting = SortLibrary<Space>::scratch_bytes(space, {.count = static_cast<int>(count)});
+    if (SortLibrary<Space>::run != nullptr)
+      sorting = SortLibrary<Space>::scratch_bytes(space, {.count = static_cast<int>(count)});
   }
   return 40 * count + sorting + 2048;
 }

@@ -136,6 +136,7 @@ struct ReadRequest {
   RequestWords request;
   std::uint64_t* ids;
   Sketch sketch;
+  bool takes_back = false;  ///< Subtracts the look-ups instead.
 
   [[nodiscard]] std::size_t parts() const { return request.parts(); }
 
@@ -146,8 +147,10 @@ struct ReadRequest {
       ids[g] = (upper << 32 | request.words[g]) + (g == 0 ? 0 : 1);
     });
     team.accumulate(ids, request.ids, 1);
-    team.tasks(request.has_counts ? request.ids : 0,
-               [&](int g) QCOMM_LAMBDA { sketch.add(ids[g], request.repeats()[g] + 1); });
+    team.tasks(request.has_counts ? request.ids : 0, [&](int g) QCOMM_LAMBDA {
+      const std::uint64_t count = request.repeats()[g] + 1;
+      sketch.add(ids[g], takes_back ? 0 - count : count);
+    });
   }
 };
 

@@ -9,16 +9,6 @@
 
 namespace qcomm::detail {
 
-/// `FrequencyAware` at one step.
-struct RowPrecision {
-  double bound = 0;
-  bool is_relative = false;
-  int hottest = 0;
-  bool stochastic = false;
-  bool entropy_coded = false;
-  int hash_bits = 32;  ///< Tests lower it, to make collisions.
-};
-
 template <class T>
 struct RowBlock {
   Rows<T> rows{};
@@ -118,10 +108,7 @@ class RowEncoder {
 
   void choose_bounds() {
     const auto headers = launcher_->template list<BlockHeader>(blocks_.size());
-    std::ranges::fill(headers,
-                      BlockHeader{.bound = precision_.bound,
-                                  .hottest = static_cast<std::uint16_t>(precision_.hottest),
-                                  .stochastic = precision_.stochastic});
+    std::ranges::fill(headers, precision_.header());
     headers_ = launcher_->share(headers);
     if (!precision_.is_relative) return;
     launcher_->run(blocks_.size(), [&](std::size_t b) {
@@ -186,12 +173,6 @@ class RowEncoder {
     });
   }
 
-  /// Reckons with four bits a value. A block where little or nothing repeats stays as it is.
-  static bool index_pays(Extents all, std::size_t distinct) {
-    return 4 * all.offset(all.rows - distinct) >
-           all.rows * static_cast<std::size_t>(bit_width(distinct));
-  }
-
   Launcher<Space>* launcher_ = nullptr;
   RowPrecision precision_;
   std::span<RowBlock<T>> blocks_;
@@ -208,10 +189,7 @@ template <class T, class Space>
   for (std::size_t b = 0; b < headers.size(); ++b) {
     const BlockHeader& header = headers[b];
     const Extents all = targets[b].extents;
-    if (header.distinct > all.rows || header.hottest > most_heat || header.stochastic > 1 ||
-        !Float<double>::is_finite(header.bound)) {
-      return false;
-    }
+    if (!header.suits(all)) return false;
     streams[b] = take_words(launcher, BlockWords<T>::count({header.distinct, all.width}, all.rows));
     streams[b].bytes = header.bytes;
   }

@@ -8,10 +8,10 @@
 
 namespace qcomm::detail {
 
-/// A row's heat is the count of doublings in its frequency. Each divides its bound by sqrt(2).
+/// A row's heat is floor(log2) of its look-up frequency. Each step divides its bound by sqrt(2).
 inline constexpr int most_heat = 63;
 
-/// In a row's code, beside its heat: the row's words are the bits of its values.
+/// A flag beside the heat in a row's code. It means that the row's values are stored unchanged.
 inline constexpr std::uint32_t verbatim_row = 64;
 
 QCOMM_INLINE std::uint8_t heat_of(std::uint64_t frequency) {
@@ -28,7 +28,33 @@ struct BlockHeader {
   std::uint32_t distinct = 0;  ///< If that is fewer than the block's rows, there is an index.
   std::uint16_t hottest = 0;   ///< More heat than this tightens no bound.
   std::uint16_t stochastic = 0;
+
+  /// Whether it can be that of a block with these extents.
+  [[nodiscard]] QCOMM_INLINE bool suits(Extents all) const {
+    return distinct <= all.rows && hottest <= most_heat && stochastic <= 1 &&
+           Float<double>::is_finite(bound);
+  }
 };
+
+/// `FrequencyAware` at one step.
+struct RowPrecision {
+  double bound = 0;
+  bool is_relative = false;
+  int hottest = 0;
+  bool stochastic = false;
+  bool entropy_coded = false;
+  int hash_bits = 32;  ///< Tests lower it, to make collisions.
+
+  [[nodiscard]] QCOMM_INLINE BlockHeader header() const {
+    return {bound, 0, 0, static_cast<std::uint16_t>(hottest), stochastic};
+  }
+};
+
+/// Whether to send only a block's distinct rows, with an index. It reckons with four bits a value.
+QCOMM_INLINE bool index_pays(Extents all, std::size_t distinct) {
+  return 4 * all.offset(all.rows - distinct) >
+         all.rows * static_cast<std::size_t>(bit_width(distinct));
+}
 
 /// Where a block's words lie: the levels, for doubles their upper halves, the codes, the index.
 template <class T>
@@ -38,7 +64,7 @@ struct BlockWords {
   std::uint32_t* words = nullptr;
   Extents distinct{};
 
-  static std::size_t count(Extents distinct, std::size_t rows) {
+  static QCOMM_INLINE std::size_t count(Extents distinct, std::size_t rows) {
     return planes * distinct.size() + distinct.rows + (distinct.rows < rows ? rows : 0);
   }
 

@@ -31,16 +31,14 @@ struct ScaleBound {
     team.tasks(n, [&](int i) QCOMM_LAMBDA {
       sizes[i] = size_of(static_cast<std::size_t>(i) * rows.extents.rows / taken);
     });
-    alone(team, [&]() QCOMM_LAMBDA {
-      int usable = 0;
-      for (int i = 0; i < n; ++i) usable += sizes[i] < F::infinity ? 1 : 0;
-      Bits median = 0;
-      for (int i = 0; i < n && usable != 0; ++i) {
-        int below = 0;
-        for (int k = 0; k < n; ++k) below += sizes[k] < sizes[i] ? 1 : 0;
-        if (below <= (usable - 1) / 2) median = greater(median, sizes[i]);
-      }
-      header->bound = Float<double>::saturate(header->bound * F::from_bits(median));
+    const int usable = team.sum(n, [&](int i) QCOMM_LAMBDA { return int{sizes[i] < F::infinity}; });
+    team.tasks(n, [&](int i) QCOMM_LAMBDA {
+      int before = 0;
+      for (int k = 0; k < n; ++k)
+        before += int{sizes[k] < sizes[i] || (sizes[k] == sizes[i] && k < i)};
+      if (before != greater(usable - 1, 0) / 2) return;
+      header->bound =
+          Float<double>::saturate(header->bound * F::from_bits(usable == 0 ? 0 : sizes[i]));
     });
   }
 

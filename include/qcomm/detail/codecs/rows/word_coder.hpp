@@ -52,6 +52,7 @@ constexpr std::size_t packing_room(std::size_t words) {
 /// Packs each tile into a room of its own.
 struct PackWords {
   static constexpr const char* label = "qcomm::pack";
+  static constexpr bool is_scalar = true;
   static constexpr std::size_t room = packing_room(words_in_tile);
 
   WordStream stream;
@@ -71,6 +72,11 @@ struct PackWords {
   }
 };
 
+/// The rooms of all tiles of a stream.
+constexpr std::size_t packing_rooms(std::size_t words) {
+  return words / words_in_tile * PackWords::room + packing_room(words % words_in_tile);
+}
+
 /// The bytes of a stream's first tiles, from their sizes at any address.
 template <class Team>
 QCOMM_INLINE std::uint64_t bytes_of_tiles(const Team& team, const void* sizes, std::size_t tiles) {
@@ -82,6 +88,7 @@ QCOMM_INLINE std::uint64_t bytes_of_tiles(const Team& team, const void* sizes, s
 
 struct JoinTiles {
   static constexpr const char* label = "qcomm::join";
+  static constexpr bool is_scalar = true;
 
   PackWords packed;
   std::byte* out;
@@ -101,6 +108,7 @@ struct JoinTiles {
 
 struct UnpackWords {
   static constexpr const char* label = "qcomm::unpack";
+  static constexpr bool is_scalar = true;
 
   WordStream stream;
   const std::byte* in;
@@ -112,14 +120,19 @@ struct UnpackWords {
 
   template <class Team>
   QCOMM_INLINE void operator()(const Team& team, WorkItem item) const {
+    if (!try_tile(team, item)) raise_flag(team, damaged);
+  }
+
+  /// False for damage.
+  template <class Team>
+  [[nodiscard]] QCOMM_INLINE bool try_tile(const Team& team, WorkItem item) const {
+    if (stream.bytes < stream.index_bytes()) return false;
     const std::uint64_t start = stream.index_bytes() + bytes_of_tiles(team, in, item.part);
     const std::uint64_t end = item.part + 1 == stream.tiles()
                                   ? stream.bytes
                                   : start + read_as<std::uint32_t>(in + 4 * item.part);
     const auto coder = stream.coder(team, scratch[item.team], item.part);
-    if (start > end || end > stream.bytes || !coder.read({in + start, end - start})) {
-      raise_flag(team, damaged);
-    }
+    return start <= end && end <= stream.bytes && coder.read({in + start, end - start});
   }
 };
 
@@ -139,8 +152,7 @@ std::span<const PackWords> pack_tiles(Launcher<Space>& launcher, std::span<WordS
   const auto jobs = launcher.template list<PackWords>(streams.size());
   std::size_t tile = 0;
   launcher.run(streams.size(), [&](std::size_t s) {
-    const std::size_t room = streams[s].count / words_in_tile * PackWords::room +
-                             packing_room(streams[s].count % words_in_tile);
+    const std::size_t room = packing_rooms(streams[s].count);
     jobs[s] = {streams[s], scratch, launcher.template take<std::byte>(room), sizes.device + tile,
                entropy_coded};
     tile += streams[s].tiles();
@@ -167,29 +179,19 @@ void pack_words(Launcher<Space>& launcher, std::span<WordStream> streams, bool e
   });
 }
 
-/// Fills streams from their packed bytes, which have `overrun` readable bytes after them. It asks
-/// `start_of(s)` for each in order. False for damage.
-template <class Space, class StartOf>
-[[nodiscard]] bool unpack_words_at(Launcher<Space>& launcher, std::span<const WordStream> streams,
-                                   const StartOf& start_of) {
-  for (const WordStream& stream : streams) {
-    if (stream.bytes < stream.index_bytes()) return false;
-  }
+/// Fills streams from their packed bytes, which lie side by side and have `overrun` readable bytes
+/// after them. False for damage.
+template <class Space>
+[[nodiscard]] bool unpack_words(Launcher<Space>& launcher, std::span<const WordStream> streams,
+                                const std::byte* in) {
   auto* const scratch =
       launcher.template take<ResidualScratch>(lesser(tiles_of(streams), launcher.teams()));
   const auto damaged = launcher.template shared<std::uint64_t>(1);
   launcher.run(streams.size(), [&](std::size_t s) {
-    return UnpackWords{streams[s], start_of(s), scratch, damaged.device};
+    return UnpackWords{streams[s], std::exchange(in, in + streams[s].bytes), scratch,
+                       damaged.device};
   });
   return launcher.fetch(damaged)[0] == 0;
-}
-
-/// The same for streams that lie side by side.
-template <class Space>
-[[nodiscard]] bool unpack_words(Launcher<Space>& launcher, std::span<const WordStream> streams,
-                                const std::byte* in) {
-  return unpack_words_at(launcher, streams,
-                         [&](std::size_t s) { return std::exchange(in, in + streams[s].bytes); });
 }
 
 }  // namespace qcomm::detail

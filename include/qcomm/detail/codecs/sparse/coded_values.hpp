@@ -2,8 +2,9 @@
 
 #include <qcomm/detail/codecs/bounded/grid.hpp>
 #include <qcomm/detail/codecs/sparse/codec.hpp>
-#include <qcomm/detail/codecs/tiles/formats/cast.hpp>
-#include <qcomm/detail/codecs/tiles/tile_codec.hpp>
+#include <qcomm/detail/exec/tiles/cast.hpp>
+#include <qcomm/detail/exec/tiles/tile_codec.hpp>
+#include <qcomm/detail/util/compressor_traits.hpp>
 #include <string>
 #include <type_traits>
 
@@ -15,6 +16,8 @@ struct ValueBits {
 
   const T* values;
 
+  [[nodiscard]] QCOMM_INLINE ValueBits from(std::size_t first) const { return {values + first}; }
+
   /// A negative zero is left out too.
   QCOMM_INLINE Item operator()(int i) const {
     return Float<T>::magnitude(values[i]) == 0 ? 0 : bit_copy<Item>(values[i]);
@@ -23,8 +26,9 @@ struct ValueBits {
 
 template <class T>
 struct PlainEntries {
-  const T* values;
+  const T* values = nullptr;
 
+  static QCOMM_INLINE PlainEntries in(const void* items) { return {static_cast<const T*>(items)}; }
   static QCOMM_INLINE T background() { return 0; }
   QCOMM_INLINE T operator()(int k) const { return values[k]; }
 };
@@ -39,13 +43,17 @@ struct CodedValues {
   Inner codec;
 
   static ValueBits<T> items(const T* values, const Piece& /*piece*/) { return {values}; }
-  static PlainEntries<T> entries(const T* values, const Piece& /*piece*/) { return {values}; }
+  static PlainEntries<T> entries(const Piece& /*piece*/) { return {}; }
 };
 
 template <class Q, class T>
 concept QuantizesValues = requires(const Q& quantizer) {
   { quantizer.template codec<T>(Call{}) } -> FixedRateCodec;
 };
+
+template <class S, class Q>
+concept EncodesPositions =
+    requires(const S& sparsifier, const Q& quantizer) { sparsifier.with_quantizer(quantizer); };
 
 /// Sends the values that are not zero through `quantizer`, with their positions.
 template <class Q>
@@ -68,7 +76,7 @@ struct SparseValues {
   [[nodiscard]] auto codec(Call call) const {
     call.shape = {};
     using Values = CodedValues<T, decltype(quantizer.template codec<T>(call))>;
-    return SparseCodec<T, Values>{Values{quantizer.template codec<T>(call)}};
+    return SparseCodec<T, Values>{Values{quantizer.template codec<T>(call)}, call.ranks};
   }
 };
 

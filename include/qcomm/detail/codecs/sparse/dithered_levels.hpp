@@ -24,12 +24,23 @@ struct DitheredItems {
   const T* values;
   double norm;
   double levels;
-  std::uint32_t key;
+  Random random;
+  std::size_t offset;
+  std::uint32_t key = 0;
+
+  /// The items of the run that begins there, which has random numbers of its own.
+  [[nodiscard]] QCOMM_INLINE DitheredItems from(std::size_t first) const {
+    return {values + first, norm,
+            levels,         random,
+            offset + first, static_cast<std::uint32_t>(random.bits(offset + first))};
+  }
 
   QCOMM_INLINE Item operator()(int i) const {
     const double x = values[i];
-    const double position = D::from_bits(
-        lesser(D::magnitude(x / norm * levels), D::magnitude(double{EvenLevels::overflow})));
+    // The smaller of the two, in a form from which no compiler makes a branch.
+    const auto most = D::magnitude(double{EvenLevels::overflow});
+    const auto excess = D::magnitude(x / norm * levels) - most;
+    const double position = D::from_bits(most + (excess & (excess >> 63)));
     const auto whole = static_cast<std::int32_t>(position);
     const auto fraction = static_cast<std::int32_t>((position - whole) * 0x1p30);
     const auto draw = static_cast<std::int32_t>(random_word(key, static_cast<Item>(i)) >> 2);
@@ -44,6 +55,10 @@ struct DitheredEntries {
 
   const std::uint32_t* items;
   EvenLevels grid;
+
+  [[nodiscard]] QCOMM_INLINE DitheredEntries in(const void* words) const {
+    return {static_cast<const std::uint32_t*>(words), grid};
+  }
 
   [[nodiscard]] QCOMM_INLINE T background() const {
     return Float<double>::is_finite(grid.norm) ? T{0} : F::nan();
@@ -71,12 +86,12 @@ struct DitheredLevels {
 
   [[nodiscard]] DitheredItems<T> items(const T* values, const Piece& piece) const {
     const bool usable = norm > 0;
-    return {values, usable ? norm : 1, usable ? grid(piece).levels : 0,
-            static_cast<std::uint32_t>(random.fork(piece.sender).bits(piece.offset))};
+    return {values, usable ? norm : 1, usable ? grid(piece).levels : 0, random.fork(piece.sender),
+            piece.offset};
   }
 
-  [[nodiscard]] DitheredEntries<T> entries(const std::uint32_t* items, const Piece& piece) const {
-    return {items, grid(piece)};
+  [[nodiscard]] DitheredEntries<T> entries(const Piece& piece) const {
+    return {nullptr, grid(piece)};
   }
 
  private:

@@ -4,14 +4,13 @@
 #include <cstdint>
 #include <qcomm/detail/codecs/rows/word_coder.hpp>
 
-// Between a dense run of values and its entries that are not zero, with the gaps between them.
+// Converts between a dense run of values and its nonzero entries, with the gaps between them.
 
 namespace qcomm::detail {
 
 /// `Items` has `Item`, an unsigned type, and gives that for each position; 0 is left out.
 template <class Items>
 struct ListEntries {
-  static constexpr const char* label = "qcomm::compact";
   static constexpr int group = 32;
   using Item = typename Items::Item;
 
@@ -23,10 +22,8 @@ struct ListEntries {
   std::byte* entries;
   std::uint32_t* kept;
 
-  [[nodiscard]] std::size_t parts() const { return 1; }
-
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
+  QCOMM_INLINE void operator()(const Team& team) const {
     const int groups = divide_up(count, int{group});
     team.mark(count, masks, [&](int i) QCOMM_LAMBDA { return items(i) != 0; });
     team.each(groups, [&](int g) QCOMM_LAMBDA {
@@ -60,8 +57,6 @@ struct ListEntries {
 /// `Entries` gives the value of each entry, and the `background()` of the other positions.
 template <class T, class Entries>
 struct SpreadEntries {
-  static constexpr const char* label = "qcomm::spread";
-
   Entries entries;
   std::uint32_t* gaps;  ///< Used up.
   int kept;
@@ -69,10 +64,8 @@ struct SpreadEntries {
   int count;
   std::uint64_t* damaged;
 
-  [[nodiscard]] std::size_t parts() const { return 1; }
-
   template <class Team>
-  QCOMM_INLINE void operator()(const Team& team, WorkItem /*item*/) const {
+  QCOMM_INLINE void operator()(const Team& team) const {
     const auto limit = static_cast<std::uint32_t>(count);
     const T background = entries.background();
     team.each(kept, [&](int k) QCOMM_LAMBDA { gaps[k] = lesser(gaps[k], limit) + 1; });

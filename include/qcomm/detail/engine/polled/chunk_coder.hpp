@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <numeric>
-#include <qcomm/core/compressor.hpp>
+#include <qcomm/detail/engine/compressor_view.hpp>
 #include <qcomm/detail/engine/workspace.hpp>
 #include <qcomm/detail/exec/tile.hpp>
 #include <qcomm/detail/protocols/packets/lanes.hpp>
@@ -26,22 +26,23 @@ struct ChunkLayout {
   std::size_t mask_bytes = 0;
   bool is_one_message = false;  ///< Consecutive chunks are also one message of the codec.
 
-  template <class Codec>
-  static ChunkLayout of(const Codec& codec, std::size_t count, int ranks,
+  template <class T>
+  static ChunkLayout of(const CodecView<T>& codec, std::size_t count, int ranks,
                         std::size_t packet_bytes) {
     const auto all = static_cast<std::size_t>(ranks);
     ChunkLayout made{.count = count, .mask_bytes = divide_up(all, std::size_t{8})};
-    const std::size_t step =
-        std::lcm(std::max<std::size_t>(codec.unit(), 1), std::size_t{tile_size});
+    const std::size_t step = std::lcm(std::max<std::size_t>(codec.unit, 1), std::size_t{tile_size});
     const std::size_t step_bytes = std::max<std::size_t>(codec.max_bytes(step), 1);
     const std::size_t heads = sizeof(PacketHead) + made.mask_bytes;
     std::size_t most = (packet_bytes - std::min(heads, packet_bytes)) / step_bytes;
     while (most != 0 && heads + codec.max_bytes(most * step) > packet_bytes) --most;
     if (most == 0) {
       throw InvalidArgument(text("Deadline: ", step, " values and their headers take ",
-                                 heads + step_bytes, " bytes, and a packet holds ", packet_bytes));
+                                 heads + step_bytes, " bytes, and a packet holds ", packet_bytes,
+                                 "; use larger packets, fewer bits, or a smaller group or n"));
     }
-    // Shards are whole granules, which do not depend on the packets, so neither does the result.
+    // Shards are cut at multiples of a granule, whose size does not depend on the packet size. So
+    // the result does not depend on it either.
     const std::size_t shard = std::max<std::size_t>(divide_up(count, step) / all, 1);
     const std::size_t granule =
         std::bit_floor(std::max(shard / 16, std::min<std::size_t>(shard, 8)));
@@ -52,8 +53,7 @@ struct ChunkLayout {
     made.chunk_bytes = codec.max_bytes(made.length);
     made.last_bytes = count == 0 ? 0 : codec.max_bytes(count - (made.chunks - 1) * made.length);
     made.stride = round_up(made.chunk_bytes, std::size_t{16});
-    made.is_one_message =
-        made.stride == made.chunk_bytes && requires { requires Codec::concatenates; };
+    made.is_one_message = made.stride == made.chunk_bytes && codec.concatenates;
     return made;
   }
 
@@ -73,51 +73,37 @@ struct ChunkLayout {
   }
 };
 
-/// Between values on a space and runs of chunks on the host, whatever the codec.
-template <class T>
+/// Turns values on a space into runs of chunks on the host, and back.
+template <class T, class Space>
 class ChunkCoder {
- public:
-  /// Complete on return.
-  virtual void encode(std::span<const T> values, Piece piece, const ChunkRun& to) = 0;
-
-  /// The values of a chunk that the run lacks are unspecified. The run must last until a fence.
-  virtual void decode(const ChunkRun& from, Piece piece, std::span<T> values) = 0;
-
- protected:
-  ~ChunkCoder() = default;
-};
-
-template <class Codec, class T, class Space>
-class CodecChunks final : public ChunkCoder<T> {
   using B = Backend<Space>;
 
  public:
-  CodecChunks(const Codec& codec, const ChunkLayout& layout, Launcher<Space>& launcher)
+  ChunkCoder(const CodecView<T>& codec, const ChunkLayout& layout, Launcher<Space>& launcher)
       : codec_{&codec}, layout_{&layout}, launcher_{&launcher} {
-    const std::size_t bytes = scratch_bytes_of(codec, launcher.space(), run_length(layout.count));
+    const std::size_t bytes = codec.scratch_bytes(run_length(layout.count));
     scratch_ = {launcher.template take<std::byte>(bytes), bytes};
   }
 
-  void encode(std::span<const T> values, Piece piece, const ChunkRun& to) override {
+  /// The chunks are complete on return.
+  void encode(std::span<const T> values, Piece piece, const ChunkRun& to) {
     std::byte* const bytes =
         B::is_device ? launcher_->template take<std::byte>(size_of(to)) : to.bytes;
     each_run(values.size(), piece, [&](std::size_t chunk, std::size_t count, const Piece& part) {
       const std::span room{bytes + chunk * to.stride, codec_->max_bytes(count)};
       const auto some = values.subspan(chunk * layout_->length, count);
-      if (codec_->encode(launcher_->space(), part, some, room) != room.size()) {
-        throw Error("a codec of fixed rate did not write its max_bytes");
-      }
+      static_cast<void>(codec_->encode(part, some, room));
     });
     if (B::is_device) launcher_->copy(to.bytes, bytes, size_of(to));
     B::fence(launcher_->space());
   }
 
-  void decode(const ChunkRun& from, Piece piece, std::span<T> values) override {
+  /// The values of a chunk that the run lacks are unspecified. The run must last until a fence.
+  void decode(const ChunkRun& from, Piece piece, std::span<T> values) {
     const std::byte* const bytes = launcher_->share(std::span{from.bytes, size_of(from)}).device;
     each_run(values.size(), piece, [&](std::size_t chunk, std::size_t count, const Piece& part) {
       if (!layout_->is_one_message && !from.has(chunk)) return;
-      codec_->decode(launcher_->space(), part,
-                     std::span{bytes + chunk * from.stride, codec_->max_bytes(count)},
+      codec_->decode(part, std::span{bytes + chunk * from.stride, codec_->max_bytes(count)},
                      values.subspan(chunk * layout_->length, count));
     });
   }
@@ -140,7 +126,7 @@ class CodecChunks final : public ChunkCoder<T> {
     }
   }
 
-  const Codec* codec_;
+  const CodecView<T>* codec_;
   const ChunkLayout* layout_;
   Launcher<Space>* launcher_;
   std::span<std::byte> scratch_;

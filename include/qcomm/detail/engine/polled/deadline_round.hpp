@@ -12,11 +12,11 @@ namespace qcomm::detail {
 
 /// The arithmetic of one Transpose AllReduce. As in the other reducers, a message of a mean holds
 /// the mean of its contributors.
-template <class T, class Space>
+template <class T, class Space, class P>
 class DeadlineRound {
  public:
-  /// If there are `errors`, they are zero and get what this rank loses.
-  DeadlineRound(DeadlineState& state, Launcher<Space>& launcher, ChunkCoder<T>& coder,
+  /// `errors` is null, or a zeroed array that receives what this rank's contribution loses.
+  DeadlineRound(DeadlineState<P>& state, Launcher<Space>& launcher, ChunkCoder<T, Space>& coder,
                 Operation operation, std::span<T> values, T* errors)
       : state_{&state},
         layout_{&state.layout},
@@ -27,12 +27,13 @@ class DeadlineRound {
         errors_{errors} {}
 
   Outcome reduce() {
-    DeadlineState& state = *state_;
+    DeadlineState<P>& state = *state_;
     const std::size_t bytes = values_.size_bytes();
-    StageTimes& times = state.times[StageTimes::size_class(bytes)];
+    PhaseTimes& times = state.times[PhaseTimes::size_class(bytes)];
     const double limit = times.limit(state.settings, bytes).value_or(HUGE_VAL);
     double deadline = state.transfers.now();
     double longest = 0;
+    state.transfers.announce_limit(times.code());
     state.open_all(limit == HUGE_VAL);
     mark_own(state.outbound(0, {0, layout_->chunks}));
     std::span<const T> partial = values_;
@@ -47,14 +48,17 @@ class DeadlineRound {
       longest = std::max(longest, state.transfers.now() - start);
       partial = add_parts(level, partial);
     }
-    const ChunkRange own = state.held(state.rank, state.levels());
-    encode(partial, own, state.sealed_run(own), [&](std::size_t) { return state.ranks; });
     const auto all = static_cast<std::size_t>(state.ranks);
     state.stats->raw_bytes += 2 * (all - 1) * bytes / all;
+    leave_room_to_deliver();
     state.spread(true, deadline, state.settings.strict ? limit : HUGE_VAL, times.grace());
 
     times.adapt(longest, state.transfers.take_just_missed() != 0);
-    if (limit == HUGE_VAL) state.bid = times.sample(state.settings, bytes, longest);
+    if (limit == HUGE_VAL) {
+      times.sample(state.settings, bytes, longest);
+    } else {
+      times.adopt(state.transfers.largest_limit());
+    }
     return deliver();
   }
 
@@ -68,6 +72,17 @@ class DeadlineRound {
  private:
   [[nodiscard]] std::span<T> take(std::size_t count) const {
     return {launcher_->template take<T>(count), count};
+  }
+
+  /// Once this rank's results are sent, it can no longer make the others refuse the call.
+  void leave_room_to_deliver() const {
+    const std::size_t lists = 6 * layout_->chunks * sizeof(T) + 4096;
+    const std::size_t messages =
+        layout_->chunks * layout_->stride + 64 * static_cast<std::size_t>(state_->ranks);
+    launcher_->leave_room((state_->settings.strict ? values_.size_bytes() : 0) +
+                              (Backend<Space>::is_device ? lists + messages : 0),
+                          lists);
+    state_->missing.reserve(8);
   }
 
   void mark_own(const ChunkRun& run) const {
@@ -97,7 +112,6 @@ class DeadlineRound {
   template <class RanksOf>
   void encode(std::span<const T> values, ChunkRange range, const ChunkRun& to,
               const RanksOf& ranks_of) {
-    const Stopwatch stopwatch{state_->stats->codec_seconds};
     coder_->encode(values, piece(range, state_->rank), to);
     if (errors_ == nullptr) return;
     const std::span<T> excess = take(values.size());
@@ -117,6 +131,7 @@ class DeadlineRound {
   }
 
   void send_parts(std::size_t level, std::span<const T> partial) {
+    const Stopwatch stopwatch{state_->stats->codec_seconds};
     for (const int peer : state_->others(level)) {
       const ChunkRange range = state_->held(peer, level + 1);
       const ChunkRun run = state_->outbound(level, range);
@@ -126,46 +141,68 @@ class DeadlineRound {
     }
   }
 
-  /// Returns what this rank holds after the level, and writes its masks.
+  /// Returns what this rank holds after the level. The last level seals that instead, a few chunks
+  /// at a time, so that on a CPU they stay in the cache from one step to the next.
   std::span<const T> add_parts(std::size_t level, std::span<const T> partial) {
-    DeadlineState& state = *state_;
+    DeadlineState<P>& state = *state_;
     const Stopwatch stopwatch{state.stats->codec_seconds};
-    const std::vector<int>& others = state.others(level);
-    const ChunkRange range = state.held(state.rank, level + 1);
-    const std::span<const T> own = part_of(partial, level, range);
+    const ChunkRange all = state.held(state.rank, level + 1);
+    const bool is_last = level + 1 == state.levels();
+    const std::size_t at_once = Backend<Space>::is_device || !is_last
+                                    ? all.count
+                                    : divide_up(launcher_->teams() << 15, layout_->length);
+    const std::size_t most = layout_->values_in({all.first, std::min(at_once, all.count)});
+    const std::span<T> decoded = take(round_up(most, std::size_t{16}) * state.others(level).size());
+    const std::span<T> sums = take(most);
+    for (std::size_t done = 0; done < all.count; done += at_once) {
+      const ChunkRange range{all.first + done, std::min(at_once, all.count - done)};
+      const std::span<T> sum = sums.first(layout_->values_in(range));
+      add_chunks(level, range, part_of(partial, level, range), decoded, sum);
+      if (is_last)
+        encode(sum, range, state.sealed_run(range), [&](std::size_t) { return state.ranks; });
+    }
+    return sums;
+  }
+
+  /// Adds the others' chunks to this rank's `own`, and writes the masks of the sum.
+  void add_chunks(std::size_t level, ChunkRange range, std::span<const T> own, std::span<T> decoded,
+                  std::span<T> sum) {
+    DeadlineState<P>& state = *state_;
+    const PodVector<int>& others = state.others(level);
     const std::size_t stride = round_up(own.size(), std::size_t{16});
-    const std::span<T> decoded = take(stride * others.size());
+    const std::size_t skipped = range.first - state.held(state.rank, level + 1).first;
     const auto inbox = [&](std::size_t s) -> const ChunkRun& {
       return state.transfers.partner(others[s]).in[up].run;
     };
     for (std::size_t s = 0; s < others.size(); ++s) {
-      coder_->decode(inbox(s), piece(range, others[s]), decoded.subspan(s * stride, own.size()));
+      const ChunkRun run =
+          layout_->run(range, inbox(s).chunk(skipped).data(), inbox(s).mask(skipped).data());
+      coder_->decode(run, piece(range, others[s]), decoded.subspan(s * stride, own.size()));
     }
     const bool is_last = level + 1 == state.levels();
     const ChunkRun before = state.outbound(level, range);
     const ChunkRun after = is_last ? state.sealed_run(range) : state.outbound(level + 1, range);
-    const std::span<T> sum = take(own.size());
     const auto fill = [&](std::size_t chunk, T* row) {
       int total = 0;
       for (std::size_t term = 0; term <= others.size(); ++term) {
-        const std::span<const std::byte> mask = (term == 0 ? before : inbox(term - 1)).mask(chunk);
+        const std::span<const std::byte> mask =
+            term == 0 ? before.mask(chunk) : inbox(term - 1).mask(skipped + chunk);
         for (std::size_t i = 0; i < mask.size(); ++i) after.mask(chunk)[i] |= mask[i];
         const int count = ranks_in(mask);
         row[term] = static_cast<T>(is_mean_ ? count : std::min(count, 1));
         total += count;
       }
-      // Under error feedback the rest comes later, so scaling up now would count it twice.
+      // Error feedback resends lost contributions, so scaling up now would count them twice.
       const T counted = static_cast<T>(is_last && errors_ != nullptr ? state.ranks : total);
       const T of_sum = is_last ? counted / static_cast<T>(state.ranks) : 1;
       row[others.size() + 1] = is_mean_ ? counted : of_sum;
     };
     blend_chunks(sum, own.data(), decoded.data(), static_cast<int>(others.size()) + 1, fill);
-    return sum;
   }
 
-  /// Where the result is missing, this rank's own values stand in for everyone's.
+  /// Decodes the result. For a chunk that never came, it estimates from this rank's own values.
   Outcome deliver() {
-    DeadlineState& state = *state_;
+    DeadlineState<P>& state = *state_;
     const Stopwatch stopwatch{state.stats->codec_seconds};
     const Outcome outcome = state.judge();
     const ChunkRun all = state.sealed_run({0, layout_->chunks});
@@ -187,7 +224,7 @@ class DeadlineRound {
     return outcome;
   }
 
-  /// A chunk that went without this rank leaves its whole input as the error.
+  /// Where a chunk was reduced without this rank's input, that whole input becomes the error.
   void keep_what_was_lost(const ChunkRun& all) {
     const auto rank = static_cast<std::size_t>(state_->rank);
     blend_chunks(
@@ -197,10 +234,10 @@ class DeadlineRound {
         });
   }
 
-  DeadlineState* state_;
+  DeadlineState<P>* state_;
   const ChunkLayout* layout_;
   Launcher<Space>* launcher_;
-  ChunkCoder<T>* coder_;
+  ChunkCoder<T, Space>* coder_;
   bool is_mean_;
   std::span<T> values_;
   T* errors_;

@@ -6,10 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <qcomm/collectives/options.hpp>
+#include <qcomm/core/options.hpp>
 #include <qcomm/detail/engine/polled/chunk_coder.hpp>
+#include <qcomm/detail/engine/slots.hpp>
 #include <qcomm/detail/protocols/packets/transfers.hpp>
-#include <qcomm/detail/protocols/stage_times.hpp>
+#include <qcomm/detail/protocols/phase_times.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <vector>
 
 namespace qcomm::detail {
@@ -23,13 +25,13 @@ inline int ranks_in(std::span<const std::byte> mask) {
 /// Host memory for chunks and their masks.
 class ChunkStore {
  public:
-  /// With no chunk there.
+  /// Makes room for `chunks` chunks, and marks them all as missing.
   void clear(const ChunkLayout& layout, std::size_t chunks) {
     if (bytes_.size() < chunks * layout.stride) bytes_.resize(chunks * layout.stride);
     masks_.assign(chunks * layout.mask_bytes, std::byte{});
   }
 
-  /// Keeps `range` at the store's chunk `place`.
+  /// Returns the storage for `range`, which begins at index `place` of this store.
   [[nodiscard]] ChunkRun run(const ChunkLayout& layout, ChunkRange range, std::size_t place) {
     return layout.run(range, bytes_.data() + place * layout.stride,
                       masks_.data() + place * layout.mask_bytes);
@@ -43,8 +45,9 @@ class ChunkStore {
 };
 
 /// What a `Deadline` keeps from call to call, and the half of a call that touches no values.
+template <class P>
 struct DeadlineState {
-  DeadlineState(const Deadline& given, Port& port, Stats& all_stats, int own_rank, int all_ranks)
+  DeadlineState(const Deadline& given, P& port, Stats& all_stats, int own_rank, int all_ranks)
       : settings{given},
         stats{&all_stats},
         rank{own_rank},
@@ -53,7 +56,7 @@ struct DeadlineState {
         transfers{port, all_stats, rank, ranks, transpose.partners()} {}
 
   [[nodiscard]] std::size_t levels() const { return transpose.levels().size(); }
-  [[nodiscard]] const std::vector<int>& others(std::size_t level) const {
+  [[nodiscard]] const PodVector<int>& others(std::size_t level) const {
     return transpose.levels()[level].others;
   }
 
@@ -69,12 +72,12 @@ struct DeadlineState {
     return sealed.run(layout, range, range.first);
   }
 
-  /// Of what this rank holds before `level`.
+  /// The send buffer for `range`, which must be among the chunks this rank holds before `level`.
   [[nodiscard]] ChunkRun outbound(std::size_t level, ChunkRange range) {
     return outboxes[level].run(layout, range, range.first - held(rank, level).first);
   }
 
-  /// Opens the lanes of a call, in which nothing has arrived.
+  /// Opens all lanes of a new call. With `repairs`, lost contributions are requested again.
   void open_all(bool repairs) {
     sealed.clear(layout, layout.chunks);
     for (std::size_t level = 0; level < levels(); ++level) {
@@ -83,7 +86,7 @@ struct DeadlineState {
       inboxes[level].clear(layout, (own.count + 1) * others(level).size());
       std::size_t place = 0;
       for (const int peer : others(level)) {
-        Partner& partner = transfers.partner(peer);
+        auto& partner = transfers.partner(peer);
         partner.out[up].open(outbound(level, held(peer, level + 1)));
         partner.in[up].open(inboxes[level].run(layout, own, own.count * place++), repairs);
       }
@@ -94,7 +97,7 @@ struct DeadlineState {
   void open_results() {
     for (std::size_t level = 0; level < levels(); ++level) {
       for (const int peer : others(level)) {
-        Partner& partner = transfers.partner(peer);
+        auto& partner = transfers.partner(peer);
         partner.out[down].open(sealed_run(held(rank, level + 1)));
         partner.in[down].open(sealed_run(held(peer, level + 1)), true);
       }
@@ -102,9 +105,10 @@ struct DeadlineState {
     transfers.start();
   }
 
-  /// Passes the sealed chunks on. The deadline grows by `limit` for each stage.
+  /// Sends the encoded results to all ranks. The deadline grows by `limit` for each phase.
   void spread(bool pushes, double deadline, double limit, double grace) {
     const Stopwatch stopwatch{stats->wait_seconds};
+    has_sent_results = true;
     for (std::size_t level = levels(); level-- > 0;) {
       for (const int peer : others(level)) transfers.partner(peer).release(down, pushes);
       deadline += limit;
@@ -113,12 +117,13 @@ struct DeadlineState {
     transfers.finish(deadline);
   }
 
-  /// From the sealed masks alone, so ranks that have them all agree. It also lists what is missing.
+  /// Works out the `Outcome`, and lists the missing ranges. It reads only the results' masks of
+  /// contributors, so all ranks that received every result agree.
   Outcome judge() {
     const ChunkRun all = sealed_run({0, layout.chunks});
     Outcome outcome{.contributors = ranks};
     missing.clear();
-    missing.reserve(8);
+
     double lost = 0;
     for (std::size_t chunk = 0; chunk < layout.chunks; ++chunk) {
       const int count = ranks_in(all.mask(chunk));
@@ -141,10 +146,11 @@ struct DeadlineState {
   }
 
   [[nodiscard]] std::size_t bytes() const {
-    std::size_t total = sealed.bytes() + transfers.bytes();
+    std::size_t total = sealed.bytes() + transfers.bytes() + input_before.size() + errors.size();
     for (std::size_t level = 0; level < levels(); ++level) {
       total += outboxes[level].bytes() + inboxes[level].bytes();
     }
+    for (const StateArray& array : state_before) total += array.size();
     return total;
   }
 
@@ -153,17 +159,22 @@ struct DeadlineState {
   int rank;
   int ranks;
   Transpose transpose;
-  Transfers transfers;
-  std::array<StageTimes, 65> times{};
+  Transfers<P> transfers;
+  std::array<PhaseTimes, 65> times{};
 
-  // Of the latest call.
+  // The members below describe the latest call.
   ChunkLayout layout{};
   std::uint64_t turn = 0;
   std::array<ChunkStore, 2> outboxes{};
   std::array<ChunkStore, 2> inboxes{};
   ChunkStore sealed{};
-  std::vector<Interval> missing{};
-  std::optional<double> bid{};  ///< For the limit, if it ended a warm-up.
+  std::vector<StateArray> state_before{};  ///< These three are copies for `repair`.
+  StateArray input_before{};
+  StateArray errors{};
+  std::size_t arrays_before = 0;               ///< How many of `state_before` the call has filled.
+  PodVector<std::span<std::byte>> repaired{};  ///< The arrays of state that a repair works on.
+  PodVector<Interval> missing{};
+  bool has_sent_results = false;  ///< From then on, a peer may finish the call without this rank.
 };
 
 }  // namespace qcomm::detail

@@ -24,7 +24,7 @@ class Credits {
 
   void spend() { ++sent_; }
 
-  /// False for a report of packets that were never sent.
+  /// Applies the peer's report. Returns false if it acknowledges packets that were never sent.
   bool renew(std::uint32_t seen, std::size_t grant) {
     if (ahead(seen, sent_) > 0) return false;
     if (ahead(seen, seen_) < 0) return true;  // A later report has overtaken it.

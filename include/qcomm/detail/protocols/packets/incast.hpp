@@ -20,7 +20,8 @@ class Incast {
     return std::clamp<std::size_t>(capacity_ * 2 / 3 / peers_, 8, 4096);
   }
 
-  /// For a sender with so many others in line before it. A trickle keeps the last ones in touch.
+  /// The credits for a sender with `before` active senders ahead of it. Those beyond the limit
+  /// still get two, so that they keep exchanging packets.
   [[nodiscard]] std::size_t grant(std::size_t before) const {
     return before < senders_ ? share() : 2;
   }

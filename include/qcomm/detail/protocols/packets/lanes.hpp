@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <qcomm/detail/protocols/packets/wire.hpp>
 #include <qcomm/detail/util/copy_bytes.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <span>
-#include <vector>
 
 namespace qcomm::detail {
 
@@ -30,15 +30,17 @@ struct ChunkRun {
   }
 
   [[nodiscard]] bool has(std::size_t index) const {
-    return std::ranges::any_of(mask(index), [](std::byte bits) { return bits != std::byte{}; });
+    std::byte any{};
+    for (const std::byte bits : mask(index)) any |= bits;
+    return any != std::byte{};
   }
 };
 
-/// The chunks that go to one peer in one stage.
+/// The chunks that go to one peer in one phase.
 class OutLane {
  public:
   ChunkRun run;
-  bool is_closed = true;  ///< By the peer.
+  bool is_closed = true;  ///< The peer accepts no more chunks.
 
   void open(const ChunkRun& chunks) {
     run = chunks;
@@ -65,7 +67,8 @@ class OutLane {
     if (--gaps_.back().count == 0) gaps_.pop_back();
   }
 
-  /// A list of gaps counts only if it was made after all that was sent, or chunks would go twice.
+  /// Whether to act on the peer's list of missing chunks. It must have been made after the peer saw
+  /// the last chunk sent, or chunks that are still in flight would be sent twice.
   [[nodiscard]] bool takes_gaps(std::uint32_t seen) const {
     return !is_closed && has_ended() && ahead(seen, mark_) >= 0;
   }
@@ -83,19 +86,19 @@ class OutLane {
   static constexpr std::size_t most_gaps = 96;  ///< In one status.
 
  private:
-  std::vector<Gap> gaps_;
+  PodVector<Gap> gaps_;
   std::uint32_t mark_ = 0;
   bool is_released_ = false;
   bool is_repeating_ = false;
 };
 
-/// The chunks that come from one peer in one stage.
+/// The chunks that come from one peer in one phase.
 class InLane {
  public:
   ChunkRun run;
   bool is_closed = true;
   bool has_ended = false;   ///< The peer has sent all.
-  bool asks_again = false;  ///< For what is missing.
+  bool asks_again = false;  ///< Whether missing chunks are requested again.
   bool was_cut_short = false;
 
   void open(const ChunkRun& chunks, bool repairs) {
@@ -121,7 +124,7 @@ class InLane {
     ++count_;
   }
 
-  /// Adds what it would ask for to the first `used` of `gaps`, and returns their new number.
+  /// Appends the missing ranges after the first `used` of `gaps`, and returns the new count.
   std::size_t list_gaps(Leg leg, std::span<Gap> gaps, std::size_t used) const {
     if (is_closed || !has_ended || !asks_again) return used;
     for (auto first = arrived_.begin(); used < gaps.size();) {
@@ -136,7 +139,7 @@ class InLane {
   }
 
  private:
-  std::vector<std::uint8_t> arrived_;
+  PodVector<std::uint8_t> arrived_;
   std::size_t count_ = 0;
 };
 

@@ -14,21 +14,22 @@
 
 namespace qcomm::detail {
 
-/// What ranks tell everyone, surely: that they flush, disagree, or give up. It turns a difference
-/// that one rank sees in a header into an error on all.
+/// Reliable broadcasts that a rank has flushed, has seen a mismatch, or has failed. They turn a
+/// mismatch that one rank sees in a packet's header into an error on all ranks.
+template <class P>
 class Notices {
  public:
   using Words = FunctionRef<std::string()>;
 
-  Notices(Line& line, int rank, int ranks)
-      : line_{&line}, rank_{rank}, flushed_(static_cast<std::size_t>(ranks)) {
+  Notices(PortState<P>& shared, int rank, int ranks)
+      : shared_{&shared}, rank_{rank}, flushed_(static_cast<std::size_t>(ranks)) {
     held_.reserve(flushed_.size());
   }
 
   /// `words` describes the round's call, and lasts as long as the round.
   void begin(const Words& words) {
     words_ = &words;
-    has_spoken_ = false;
+    has_sent_notice_ = false;
     flushed_.assign(flushed_.size(), false);
   }
 
@@ -37,46 +38,51 @@ class Notices {
   }
 
   void tell(const PacketHead& head, std::string_view words = {}) {
-    words = words.substr(0, line_->traits.packet_bytes - sizeof head);
+    words = words.substr(0, shared_->traits.packet_bytes - sizeof head);
     for (int peer = 0; std::cmp_less(peer, flushed_.size()); ++peer) {
-      if (peer != rank_) line_->send(peer, head, {}, std::as_bytes(std::span{words}), true);
+      if (peer != rank_) shared_->send(peer, head, {}, std::as_bytes(std::span{words}), true);
     }
   }
 
-  /// Some peer's call is not this one.
+  /// Sends a description of this rank's call to all, once, because a peer's call differs from it.
   void dispute() {
-    if (!std::exchange(has_spoken_, true)) tell(line_->head_for(PacketKind::dispute), (*words_)());
+    if (!std::exchange(has_sent_notice_, true))
+      tell(shared_->head_for(PacketKind::dispute), (*words_)());
   }
 
   [[noreturn]] void refuse(const std::string& fault) {
-    tell(line_->head_for(PacketKind::fault), fault);
+    tell(shared_->head_for(PacketKind::fault), fault);
     raise<InvalidArgument>(text("rank ", rank_, ": ", fault));
   }
 
-  /// For a round that must end before the other side of a dispute has spoken.
+  /// Ends the round. Throws if this rank saw a mismatch but has no description of the other call.
   void end() {
-    if (has_spoken_)
+    if (has_sent_notice_)
       raise<Mismatch>(text(differ, rank_, " called ", (*words_)(), ", and another did not"));
   }
 
   void add(int peer, const PacketHead& head, std::span<const std::byte> body) {
     std::string words(reinterpret_cast<const char*>(body.data()), body.size());
-    if (head.kind == PacketKind::failure) {
-      throw Timeout(text("rank ", peer, " has given up: ", words));
+    if (head.kind >= PacketKind::timeout) {
+      // Another rank could otherwise find this one's transport abandoned before it hears why.
+      words = text("rank ", peer, " has given up: ", words);
+      tell(head, words);
+      if (head.kind == PacketKind::timeout) throw Timeout{words};
+      throw TransportError{words};
     }
     held_.push_back({peer, head, std::move(words)});
   }
 
-  /// Acts on those that are due.
+  /// Handles the stored notices of the current and earlier rounds, and keeps those of later ones.
   void review() {
     for (std::size_t i = 0; i < held_.size();) {
-      if (ahead(held_[i].head.round, line_->topic.round) > 0) {
+      if (ahead(held_[i].head.round, shared_->topic.round) > 0) {
         ++i;
         continue;
       }
       const Notice notice = std::move(held_[i]);
       held_.erase(held_.begin() + static_cast<std::ptrdiff_t>(i));
-      notice.head.round == line_->topic.round ? answer(notice) : answer_late(notice);
+      notice.head.round == shared_->topic.round ? answer(notice) : answer_late(notice);
     }
   }
 
@@ -91,7 +97,7 @@ class Notices {
 
   template <class Kind>
   [[noreturn]] void raise(const std::string& message) {
-    refused_ = line_->topic.round;
+    refused_ = shared_->topic.round;
     throw Kind{message};
   }
 
@@ -99,7 +105,7 @@ class Notices {
     if (notice.head.kind == PacketKind::fault) {
       raise<InvalidArgument>(text("rank ", notice.peer, ": ", notice.words));
     }
-    const bool is_same = notice.head.fingerprint == line_->topic.fingerprint;
+    const bool is_same = notice.head.fingerprint == shared_->topic.fingerprint;
     if (notice.head.kind == PacketKind::marker && is_same) {
       flushed_[static_cast<std::size_t>(notice.peer)] = true;
     }
@@ -110,7 +116,7 @@ class Notices {
                          " called ", notice.words));
   }
 
-  /// A strict call can be over before it hears of a difference.
+  /// Handles an earlier round's notice: a strict call can return before it learns of a mismatch.
   void answer_late(const Notice& notice) {
     if (ahead(notice.head.round, refused_) <= 0) return;
     const bool is_marker = notice.head.kind == PacketKind::marker;
@@ -124,13 +130,13 @@ class Notices {
                          is_marker ? "it flushed" : notice.words));
   }
 
-  Line* line_;
+  PortState<P>* shared_;
   int rank_;
   const Words* words_ = nullptr;
   std::vector<bool> flushed_;
   std::vector<Notice> held_;
   std::uint32_t refused_ = 0;  ///< The latest round that threw.
-  bool has_spoken_ = false;
+  bool has_sent_notice_ = false;
 };
 
 }  // namespace qcomm::detail

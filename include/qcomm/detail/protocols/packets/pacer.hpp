@@ -23,7 +23,7 @@ class Pacer {
     return static_cast<std::size_t>(tokens_);
   }
 
-  /// When there will be enough for a batch.
+  /// The time at which four packets may be sent.
   [[nodiscard]] double next_allowance() const { return filled_ + (4 - tokens_) / rate(); }
 
   void spend() { tokens_ -= 1; }
@@ -36,7 +36,7 @@ class Pacer {
     timed_at_ = now;
   }
 
-  /// For when the peer may have been away from its socket.
+  /// Discards the current timing. Call it when the peer may not have been reading its socket.
   void stop_timing() { is_timing_ = false; }
 
   void hear(const PeerStatus& status, double now) {

@@ -10,18 +10,20 @@
 #include <qcomm/detail/protocols/packets/lanes.hpp>
 #include <qcomm/detail/protocols/packets/pacer.hpp>
 #include <qcomm/detail/util/copy_bytes.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <span>
 #include <utility>
 #include <vector>
 
 namespace qcomm::detail {
 
-/// What a rank's conversations with its partners share.
-struct Line {
-  Port* port;
+/// The port, the clock and the current round, which all of a rank's `Partner`s share.
+template <class P>
+struct PortState {
+  P* port;
   Stats* stats;
-  Port::Traits traits = port->traits();
-  PacketHead topic{};  ///< The present round and its fingerprint.
+  typename P::Traits traits = port->traits();
+  PacketHead topic{};  ///< The current round and its fingerprint.
   double now = 0;
   std::size_t just_missed = 0;  ///< Chunks that came after an early timeout.
   std::vector<std::byte> head{};
@@ -43,24 +45,26 @@ struct Line {
   }
 };
 
-/// The conversation with one peer: chunks both ways, and statuses that return credits, mark the end
-/// of a lane, ask for what is missing and close it.
+/// The protocol with one peer. Chunks travel in both directions. Status packets return credits,
+/// mark the end of a lane (the chunks of one stage), ask for missing chunks and close the lane.
 ///
-/// A status goes out only as an answer, or as a probe on a timer; where nothing is lost, one probe
-/// at a time. So a peer that does not listen is sent a bounded amount.
+/// A status is sent only as a reply, or as a timed probe. On a lossless port only one probe is
+/// unanswered at a time. So a peer that is not polling is sent a bounded amount.
+template <class P>
 class Partner {
  public:
-  Partner(Line& line, int rank, std::size_t share) : line_{&line}, rank_{rank}, share_{share} {}
+  Partner(PortState<P>& shared, int rank, std::size_t share)
+      : shared_{&shared}, rank_{rank}, share_{share} {}
 
   std::array<OutLane, 2> out;
   std::array<InLane, 2> in;
-  std::size_t grant = 0;  ///< For the next status.
-  /// Chunks that the peer has sent, and that have arrived, since someone cleared these.
+  std::size_t grant = 0;  ///< How many chunks in flight the next status will allow the peer.
+  /// The chunks that the peer has sent, and those that arrived, since `Transfers` last read these.
   std::size_t expected = 0;
   std::size_t received = 0;
 
   [[nodiscard]] int rank() const { return rank_; }
-  [[nodiscard]] bool is_ahead() const { return ahead(round_, line_->topic.round) > 0; }
+  [[nodiscard]] bool is_ahead() const { return ahead(round_, shared_->topic.round) > 0; }
   [[nodiscard]] bool needs_nothing() const { return out[up].is_closed && out[down].is_closed; }
   [[nodiscard]] bool gives_nothing() const { return in[up].is_closed && in[down].is_closed; }
   [[nodiscard]] bool is_done() const { return needs_nothing() && gives_nothing(); }
@@ -70,7 +74,7 @@ class Partner {
     if (out[leg].has_ended()) probe_soon();
   }
 
-  /// Once the round's lanes are open. Calls `replay(packet)` for what came before it began.
+  /// Starts the round, whose lanes must be open. Calls `replay` for each packet that came early.
   template <class Replay>
   void start(const Replay& replay) {
     pacer_.stop_timing();
@@ -92,11 +96,11 @@ class Partner {
 
   void close(Leg leg) {
     if (std::exchange(in[leg].is_closed, true)) return;
-    // A peer that has said nothing will ask. One that has must hear of the end even if this rank
-    // never calls again.
+    // A peer that has sent nothing in this round will probe for the status. Any other must be told
+    // now that the lane is closed, since this rank may never call again.
     if (!is_present_) return;
     send_status(false, 2);
-    if (gives_nothing() && line_->traits.loses) send_status(false, 1, true);
+    if (gives_nothing() && shared_->traits.loses) send_status(false, 1, true);
   }
 
   /// Sends up to a batch of chunks, or a probe that is due. Returns when to call again.
@@ -107,18 +111,18 @@ class Partner {
         break;
       }
     }
-    if (is_done() || is_ahead() || (is_unanswered_ && !line_->traits.loses)) return HUGE_VAL;
-    if (line_->now >= probe_at_) {
+    if (is_done() || is_ahead() || (is_unanswered_ && !shared_->traits.loses)) return HUGE_VAL;
+    if (shared_->now >= probe_at_) {
       send_status(true, is_urgent_ ? 2 : 1);
       is_unanswered_ = true;
       is_urgent_ = false;
-      probe_at_ = line_->now + probe_every_;
-      probe_every_ = std::min(2 * probe_every_, std::min(0.05, line_->traits.timeout / 4));
+      probe_at_ = shared_->now + probe_every_;
+      probe_every_ = std::min(2 * probe_every_, std::min(0.05, shared_->traits.timeout / 4));
     }
     return probe_at_;
   }
 
-  /// Any sign of life, from `round`.
+  /// Records that a packet of any kind has come from the peer, which sent it in `round`.
   void hear(std::uint32_t round) {
     is_unanswered_ = false;
     if (ahead(round, round_) <= 0) return;
@@ -133,24 +137,24 @@ class Partner {
     ++received;
   }
 
-  /// A chunk of a later round. It keeps its credit until it is used.
+  /// Stores a chunk of a later round. Its credit is not returned until that round uses it.
   void hold(const PacketHead& head, std::span<const std::byte> packet) {
     if (head.round != round_ || early_sizes_.size() >= 2 * share_) {
-      ++line_->stats->packets.late;
+      ++shared_->stats->packets.late;
       return;
     }
-    early_.reserve(share_ * line_->traits.packet_bytes);
+    early_.reserve(share_ * shared_->traits.packet_bytes);
     early_sizes_.reserve(share_);
     early_.insert(early_.end(), packet.begin(), packet.end());
     early_sizes_.push_back(packet.size());
   }
 
-  /// A chunk of this round or an earlier one.
+  /// Handles a chunk of the current round or an earlier one.
   void take_chunk(const PacketHead& head, std::span<const std::byte> body) {
-    PacketCounts& counts = line_->stats->packets;
+    PacketCounts& counts = shared_->stats->packets;
     const Leg leg = head.kind == PacketKind::up ? up : down;
     InLane& lane = in[leg];
-    const bool is_current = head.round == line_->topic.round;
+    const bool is_current = head.round == shared_->topic.round;
     if (is_current && head.chunk >= lane.run.chunks) {
       ++counts.out_of_range;
       return;
@@ -165,7 +169,7 @@ class Partner {
       ++counts.duplicate;
     } else if (!is_current || lane.is_closed) {
       ++counts.late;
-      line_->just_missed += is_current && lane.was_cut_short ? 1 : 0;
+      shared_->just_missed += is_current && lane.was_cut_short ? 1 : 0;
     } else {
       lane.store(head.chunk, body);
       if (lane.is_full()) return close(leg);
@@ -174,7 +178,7 @@ class Partner {
   }
 
   void take_status(const PacketHead& head, std::span<const std::byte> body) {
-    PacketCounts& counts = line_->stats->packets;
+    PacketCounts& counts = shared_->stats->packets;
     PeerStatus status;
     if (!take(body, status) || body.size() % sizeof(Gap) != 0) {
       ++counts.truncated;
@@ -184,9 +188,9 @@ class Partner {
       ++counts.out_of_range;
       return;
     }
-    pacer_.hear(status, line_->now);
+    pacer_.hear(status, shared_->now);
     if (early_sizes_.empty()) see(head.sent);
-    if (head.round == line_->topic.round) {
+    if (head.round == shared_->topic.round) {
       is_present_ = true;
       follow(status, body);
     }
@@ -210,7 +214,7 @@ class Partner {
     const std::array takes{out[up].takes_gaps(status.seen), out[down].takes_gaps(status.seen)};
     for (Gap gap; take(gaps, gap);) {
       if (gap.leg > down || (takes[gap.leg] && !out[gap.leg].repeat(gap))) {
-        ++line_->stats->packets.out_of_range;
+        ++shared_->stats->packets.out_of_range;
       }
     }
     for (const Leg leg : {up, down}) {
@@ -220,29 +224,29 @@ class Partner {
     }
   }
 
-  /// Returns when more can go, or infinity if that takes a status.
+  /// Returns the time at which more can be sent, or infinity if a status must arrive first.
   double send_chunks(Leg leg) {
     OutLane& lane = out[leg];
-    const bool is_paced = line_->traits.loses;
+    const bool is_paced = shared_->traits.loses;
     const std::size_t window = std::min(is_paced ? pacer_.window() : SIZE_MAX, credits_.grant());
-    const std::size_t allowed = is_paced ? pacer_.allowance(line_->now) : SIZE_MAX;
+    const std::size_t allowed = is_paced ? pacer_.allowance(shared_->now) : SIZE_MAX;
     if (credits_.left(window) == 0) return HUGE_VAL;
     if (allowed == 0) return pacer_.next_allowance();
     const std::size_t batch = std::clamp<std::size_t>(window / 2, 1, 60);
     for (auto left = std::min({credits_.left(window), allowed, batch}); left != 0; --left) {
-      PacketHead head = line_->head_for(leg == up ? PacketKind::up : PacketKind::down);
+      PacketHead head = shared_->head_for(leg == up ? PacketKind::up : PacketKind::down);
       head.chunk = lane.next();
       head.sent = credits_.sent() + 1;
       const bool asks = 4 * (unreported_ + 1) >= window || credits_.left(window) == 1;
       head.wants_status = asks ? 1 : 0;
-      if (!line_->send(rank_, head, lane.run.mask(head.chunk), lane.run.chunk(head.chunk))) {
-        return line_->now + 1e-3;
+      if (!shared_->send(rank_, head, lane.run.mask(head.chunk), lane.run.chunk(head.chunk))) {
+        return shared_->now + 1e-3;
       }
       unreported_ = asks ? 0 : unreported_ + 1;
       credits_.spend();
       if (is_paced) pacer_.spend();
-      if (asks && is_present_) pacer_.time(head.sent, line_->now);
-      line_->stats->packets.resent += lane.is_repeating() ? 1 : 0;
+      if (asks && is_present_) pacer_.time(head.sent, shared_->now);
+      shared_->stats->packets.resent += lane.is_repeating() ? 1 : 0;
       lane.advance(head.sent);
       rest();
       if (lane.has_ended()) {
@@ -250,12 +254,12 @@ class Partner {
         break;
       }
     }
-    return line_->now;
+    return shared_->now;
   }
 
   void rest() {
     probe_every_ = std::clamp(2 * pacer_.round_trip(), 1e-3, 0.05);
-    if (!is_urgent_) probe_at_ = line_->now + probe_every_;
+    if (!is_urgent_) probe_at_ = shared_->now + probe_every_;
   }
 
   void probe_soon() {
@@ -263,28 +267,28 @@ class Partner {
     probe_at_ = 0;
   }
 
-  /// A status that matters goes twice, so that losing one costs no wait for a timer.
+  /// A lossy port gets `copies` copies, so that losing one does not mean waiting for a timer.
   void send_status(bool is_probe = false, int copies = 1, bool surely = false) {
-    PacketHead head = line_->head_for(PacketKind::status);
+    PacketHead head = shared_->head_for(PacketKind::status);
     head.sent = credits_.sent();
     head.wants_status = is_probe ? 1 : 0;
     PeerStatus status{seen_, received_, static_cast<std::uint16_t>(grant)};
     std::array<Gap, OutLane::most_gaps> gaps;
     const std::size_t room =
-        (line_->traits.packet_bytes - sizeof head - sizeof status) / sizeof(Gap);
+        (shared_->traits.packet_bytes - sizeof head - sizeof status) / sizeof(Gap);
     std::size_t used = 0;
     for (const Leg leg : {up, down}) {
       if (in[leg].is_closed) status.closed |= static_cast<std::uint8_t>(1 << leg);
       if (out[leg].has_ended()) status.ended |= static_cast<std::uint8_t>(1 << leg);
       used = in[leg].list_gaps(leg, std::span{gaps}.first(std::min(room, gaps.size())), used);
     }
-    for (int copy = 0; copy < (line_->traits.loses ? copies : 1); ++copy) {
-      line_->send(rank_, head, bytes_of(status), std::as_bytes(std::span{gaps}.first(used)),
-                  surely);
+    for (int copy = 0; copy < (shared_->traits.loses ? copies : 1); ++copy) {
+      shared_->send(rank_, head, bytes_of(status), std::as_bytes(std::span{gaps}.first(used)),
+                    surely);
     }
   }
 
-  Line* line_;
+  PortState<P>* shared_;
   int rank_;
   std::size_t share_;
   Credits credits_;
@@ -299,9 +303,9 @@ class Partner {
   bool is_unanswered_ = false;
   bool is_urgent_ = false;
   std::vector<std::byte> early_;
-  std::vector<std::size_t> early_sizes_;
+  PodVector<std::size_t> early_sizes_;
   std::vector<std::byte> replayed_;
-  std::vector<std::size_t> replayed_sizes_;
+  PodVector<std::size_t> replayed_sizes_;
 };
 
 }  // namespace qcomm::detail

@@ -8,31 +8,35 @@
 #include <qcomm/detail/protocols/packets/notices.hpp>
 #include <qcomm/detail/protocols/packets/partner.hpp>
 #include <qcomm/detail/util/transport_checks.hpp>
+#include <qcomm/detail/util/waiting_hook.hpp>
 #include <span>
 #include <utility>
 #include <vector>
 
 namespace qcomm::detail {
 
-/// When a stage stops waiting.
+/// When a phase stops waiting.
 struct Cutoff {
   double deadline = HUGE_VAL;  ///< On the port's clock. Without one, nothing may be missing.
-  double grace = 0;            ///< After every sender's end has been seen.
+  double grace = 0;            ///< The extra wait once every sender has sent its last chunk.
 };
 
 /// Moves chunks between this rank and its partners, round by round. It works only while it is
 /// called, so a round ends once no partner needs this rank.
+template <class P>
 class Transfers {
+  using Partner = detail::Partner<P>;
+
  public:
-  Transfers(Port& port, Stats& stats, int rank, int ranks, std::span<const int> partners)
-      : line_{&port, &stats},
+  Transfers(P& port, Stats& stats, int rank, int ranks, std::span<const int> partners)
+      : shared_{&port, &stats},
         rank_{rank},
-        notices_{line_, rank, ranks},
-        incast_{line_.traits.capacity, partners.size()},
+        notices_{shared_, rank, ranks},
+        incast_{shared_.traits.capacity, partners.size()},
         peers_(static_cast<std::size_t>(ranks)) {
     partners_.reserve(partners.size());
     for (const int peer : partners) {
-      of(peer).partner = &partners_.emplace_back(line_, peer, incast_.share());
+      of(peer).partner = &partners_.emplace_back(shared_, peer, incast_.share());
     }
   }
 
@@ -41,9 +45,9 @@ class Transfers {
   ~Transfers() = default;
 
   [[nodiscard]] Partner& partner(int rank) { return *of(rank).partner; }
-  [[nodiscard]] double now() { return line_.now = line_.port->now(); }
-  [[nodiscard]] const Port::Traits& traits() const { return line_.traits; }
-  [[nodiscard]] std::size_t take_just_missed() { return std::exchange(line_.just_missed, 0); }
+  [[nodiscard]] double now() { return shared_.now = shared_.port->now(); }
+  [[nodiscard]] const Port::Traits& traits() const { return shared_.traits; }
+  [[nodiscard]] std::size_t take_just_missed() { return std::exchange(shared_.just_missed, 0); }
 
   [[nodiscard]] bool is_behind() const {
     return std::ranges::any_of(partners_, [](const Partner& p) { return p.is_ahead(); });
@@ -56,14 +60,16 @@ class Transfers {
   }
 
   /// Opens the next round, with all lanes closed. A `fault` is thrown here, and on every rank.
-  void begin(std::uint64_t fingerprint, const Notices::Words& words, const std::string& fault) {
-    ++line_.topic.round;
-    is_mute_ = false;
-    // While this rank was away for long, it could not have heard anyone.
-    if (const double left = line_.now; now() - left > line_.traits.timeout / 2) {
+  void begin(std::uint64_t fingerprint, const FunctionRef<std::string()>& words,
+             const std::string& fault) {
+    ++shared_.topic.round;
+    shared_.topic.limit = 0;
+    is_mute_ = has_sent_marker_ = false;
+    // After a long time outside the library, a peer's silence proves nothing: restart the timeouts.
+    if (const double left = shared_.now; now() - left > shared_.traits.timeout / 2) {
       for (Peer& peer : peers_) peer.silent_since = -1;
     }
-    line_.topic.fingerprint = static_cast<std::uint32_t>(fingerprint);
+    shared_.topic.fingerprint = static_cast<std::uint32_t>(fingerprint);
     for (Partner& partner : partners_) {
       for (const Leg leg : {up, down}) {
         partner.in[leg].open({}, false);
@@ -75,7 +81,19 @@ class Transfers {
     notices_.review();
   }
 
-  /// Once the lanes are open.
+  /// Ends the round with `InvalidArgument`, here and on every rank that still needs this one.
+  [[noreturn]] void refuse(const std::string& fault) { notices_.refuse(fault); }
+
+  /// Makes every other rank throw.
+  void give_up(std::string_view reason) {
+    notices_.tell(shared_.head_for(PacketKind::failure), reason);
+  }
+
+  /// Puts a time limit into this round's packets. `largest_limit` then covers the partners' too.
+  void announce_limit(std::uint16_t code) { shared_.topic.limit = code; }
+  [[nodiscard]] std::uint16_t largest_limit() const { return shared_.topic.limit; }
+
+  /// Starts the round with every partner. The lanes must be open.
   void start() {
     static_cast<void>(now());
     for (Partner& partner : partners_) {
@@ -97,8 +115,8 @@ class Transfers {
             const InLane& lane = p.in[leg];
             return lane.is_closed || p.is_ahead() || (lane.has_ended && !lane.asks_again);
           })) {
-        is_early = line_.now + cutoff.grace < cutoff.deadline;
-        if (is_early) cutoff.deadline = line_.now + cutoff.grace;
+        is_early = shared_.now + cutoff.grace < cutoff.deadline;
+        if (is_early) cutoff.deadline = shared_.now + cutoff.grace;
       }
       return all([&](const Partner& p) { return p.in[leg].is_closed; });
     };
@@ -107,47 +125,48 @@ class Transfers {
       partner(rank).in[leg].was_cut_short = is_early;
       partner(rank).close(leg);
     }
-    line_.port->push();
+    shared_.port->push();
   }
 
-  /// Stays until the partners have what they want of this rank.
+  /// Keeps answering until no partner needs more chunks from this rank, or until the deadline.
   void finish(double deadline) {
     serve([&] { return std::ranges::all_of(partners_, &Partner::needs_nothing); }, deadline);
     notices_.end();
   }
 
-  /// A round in which every rank waits for all. After the last one, nothing is in flight.
+  /// A barrier, after which no reliable packet is on its way to this rank. With `is_last` it also
+  /// waits until this rank's own packets have left.
   void meet(bool is_last) {
     start();
-    notices_.tell(line_.head_for(PacketKind::marker));
+    notices_.tell(shared_.head_for(PacketKind::marker));
+    has_sent_marker_ = true;
     is_mute_ = is_last;
     const auto are_all_here = [&] {
       bool all = true;
       for (int peer = 0; std::cmp_less(peer, peers_.size()); ++peer) {
-        if (notices_.has_flushed(peer) && !(is_last && line_.port->is_sending(peer))) continue;
+        if (notices_.has_flushed(peer) && !(is_last && shared_.port->is_sending(peer))) continue;
         all = false;
         check_alive(peer);
       }
       return all;
     };
     serve(are_all_here, HUGE_VAL);
-    if (is_last) line_.port->close();
   }
 
  private:
   struct Peer {
     Partner* partner = nullptr;
-    double silent_since = -1;  ///< When it was first missed, since it was last heard.
+    double silent_since = -1;  ///< When the wait for it began, or -1 if it has been heard since.
   };
 
   Peer& of(int rank) { return peers_[static_cast<std::size_t>(rank)]; }
 
   void check_alive(int rank) {
     double& since = of(rank).silent_since;
-    if (since < 0) since = line_.now;
-    if (line_.now - since <= line_.traits.timeout) return;
-    const Timeout error = timed_out(rank_, Seconds{line_.traits.timeout}, text("rank ", rank));
-    notices_.tell(line_.head_for(PacketKind::failure), error.what());
+    if (since < 0) since = shared_.now;
+    if (shared_.now - since <= shared_.traits.timeout) return;
+    const Timeout error = timed_out(rank_, Seconds{shared_.traits.timeout}, text("rank ", rank));
+    notices_.tell(shared_.head_for(PacketKind::timeout), error.what());
     throw Timeout{error};
   }
 
@@ -156,30 +175,30 @@ class Transfers {
   void serve(const IsOver& is_over, const double& deadline) {
     is_bounded_ = deadline < HUGE_VAL;
     for (bool has_looked = false;; has_looked = true) {
-      double wake = now() + std::min(0.05, line_.traits.timeout / 4);
+      double wake = now() + std::min(0.05, shared_.traits.timeout / 4);
       for (std::size_t i = 0; i < partners_.size(); ++i) {
         Partner& partner = partners_[(turn_ + i) % partners_.size()];
         wake = std::min(wake, partner.transmit());
         if (partner.is_done()) continue;
         Peer& peer = of(partner.rank());
-        if (peer.silent_since < 0) peer.silent_since = line_.now;
+        if (peer.silent_since < 0) peer.silent_since = shared_.now;
         if (has_looked) check_alive(partner.rank());
       }
       ++turn_;
       if (is_over()) break;
-      // What has arrived counts, even if this rank was kept from looking until too late.
-      const bool is_late = line_.now >= deadline;
-      receive(std::min(wake, deadline), is_late ? line_.traits.capacity : 256);
+      // Packets that are already queued count, even if this rank reads them after the deadline.
+      const bool is_late = shared_.now >= deadline;
+      receive(std::min(wake, deadline), is_late ? shared_.traits.capacity : 256);
       if (is_late) break;
     }
-    line_.port->push();
+    shared_.port->push();
   }
 
   void receive(double until, std::size_t most) {
-    auto packet = line_.port->receive(until);
+    auto packet = receive_and_serve(*shared_.port, until);
     static_cast<void>(now());
     share_room();
-    for (; packet; packet = line_.port->receive(0)) {
+    for (; packet; packet = shared_.port->receive(0)) {
       handle(*packet, false);
       if (--most == 0) break;
     }
@@ -195,7 +214,7 @@ class Transfers {
   }
 
   void handle(const Port::Packet& packet, bool is_replay) {
-    PacketCounts& counts = line_.stats->packets;
+    PacketCounts& counts = shared_.stats->packets;
     std::span<const std::byte> body = packet.bytes;
     PacketHead head;
     if (!take(body, head)) {
@@ -208,8 +227,9 @@ class Transfers {
       ++counts.out_of_range;
       return;
     }
-    const std::int32_t lead = ahead(head.round, line_.topic.round);
-    // A rank that has moved on is of no help to a wait without a deadline.
+    const std::int32_t lead = ahead(head.round, shared_.topic.round);
+    // A packet of a later round does not reset the timeout of a wait without a deadline, since its
+    // sender will never send what this round lacks.
     if (lead <= 0 || is_bounded_ || peer.partner == nullptr || peer.partner->is_done()) {
       peer.silent_since = -1;
     }
@@ -218,21 +238,25 @@ class Transfers {
       notices_.add(packet.peer, head, body);
       return notices_.review();
     }
-    if (lead == 0 && head.fingerprint != line_.topic.fingerprint) return notices_.dispute();
+    if (lead == 0 && head.fingerprint != shared_.topic.fingerprint) return notices_.dispute();
     if (is_mute_) return;
+    if (lead == 0) shared_.topic.limit = std::max(shared_.topic.limit, head.limit);
+    // The marker answers a peer that is behind, which might never receive a reply that followed it.
+    if (has_sent_marker_ && lead <= 0) head.wants_status = 0;
     if (head.kind == PacketKind::status) return peer.partner->take_status(head, body);
     if (!is_replay) peer.partner->count_arrival();
     lead > 0 ? peer.partner->hold(head, packet.bytes) : peer.partner->take_chunk(head, body);
   }
 
-  Line line_;
+  PortState<P> shared_;
   int rank_;
-  Notices notices_;
+  Notices<P> notices_;
   Incast incast_;
   std::vector<Peer> peers_;
   std::vector<Partner> partners_;
   std::size_t turn_ = 0;
   bool is_bounded_ = false;
+  bool has_sent_marker_ = false;
   bool is_mute_ = false;
 };
 

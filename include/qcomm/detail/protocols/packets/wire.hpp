@@ -5,7 +5,7 @@
 #include <cstring>
 #include <span>
 
-// The packets of a `Deadline`. Each begins with a `PacketHead`, and means something on its own.
+// The packets of a `Deadline`. Each begins with a `PacketHead`, and can be read without the others.
 
 namespace qcomm::detail {
 
@@ -17,15 +17,17 @@ enum class PacketKind : std::uint8_t {
   down,     ///< Likewise.
   status,   ///< A `PeerStatus`, and the `Gap`s to send again.
   marker,   ///< The sender has reached a flush.
-  dispute,  ///< The words for the sender's call, which is not the same on all ranks.
-  fault,    ///< The words for what is wrong with the sender's arguments.
-  failure,  ///< The words for why the sender has given up for good.
+  dispute,  ///< A description of the sender's call, which differs from another rank's.
+  fault,    ///< The text of an error in the sender's arguments.
+  timeout,  ///< The text of a `Timeout`, which has made the sender fail for good.
+  failure,  ///< The text of any other error that has made the sender fail for good.
 };
 
 struct PacketHead {
   PacketKind kind{};
   std::uint8_t wants_status = 0;
-  std::uint16_t unused = 0;
+  /// The largest learned limit that the sender knows, as `PhaseTimes` codes it.
+  std::uint16_t limit = 0;
   std::uint32_t round = 0;
   std::uint32_t fingerprint = 0;  ///< Of the round's call.
   std::uint32_t sent = 0;         ///< The chunks sent to this peer so far, this one included.

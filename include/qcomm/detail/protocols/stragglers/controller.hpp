@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <span>
-#include <vector>
 
 namespace qcomm::detail {
 
-/// How long a rank's unit of work took, or has taken so far. 0 is no news.
+/// How long a rank's unit of work took, or has taken so far. 0 means no new measurement.
 struct Observation {
   double seconds = 0;
   bool is_final = false;
 };
 
-/// All that the controller remembers of a rank, so that it can move with the lead.
+/// The controller's whole state for one rank. Decisions carry it, so that any rank can lead next.
 struct Verdict {
   double seconds = 0;
   double slowdown = 1;
@@ -23,15 +23,15 @@ struct Verdict {
   std::uint32_t is_slow = 0;
 };
 
-/// Names the stragglers. One slow step is not enough unless it is far too slow, and the way back
-/// lies halfway to the usual time, so that a rank near the threshold does not flicker.
+/// Decides which ranks are stragglers. That takes two slow steps in a row, or one very slow step.
+/// To recover, a rank must get halfway back to the usual time, so that its state does not flicker.
 class Controller {
  public:
   /// Ranks are compared with the `place`-th fastest.
   Controller(double slowdown, int place)
       : slowdown_{slowdown}, place_{static_cast<std::size_t>(place)} {}
 
-  /// 0 if no rank has been timed.
+  /// The `place`-th shortest time for a unit of work, or 0 if no rank has been timed.
   [[nodiscard]] double usual(std::span<const Verdict> verdicts, std::span<const Observation> news) {
     times_.clear();
     for (std::size_t r = 0; r < verdicts.size(); ++r) {
@@ -41,7 +41,7 @@ class Controller {
     if (times_.empty()) return 0;
     const auto nth =
         times_.begin() + static_cast<std::ptrdiff_t>(std::min(place_, times_.size()) - 1);
-    std::ranges::nth_element(times_, nth);
+    std::sort(times_.begin(), times_.end());
     return *nth;
   }
 
@@ -70,7 +70,7 @@ class Controller {
 
   double slowdown_;
   std::size_t place_;
-  std::vector<double> times_;
+  PodVector<double> times_;
 };
 
 }  // namespace qcomm::detail

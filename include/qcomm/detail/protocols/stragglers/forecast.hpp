@@ -4,7 +4,7 @@
 
 namespace qcomm::detail {
 
-/// What is known of a rank that is at work.
+/// What is known of a rank that is still computing.
 struct Assignment {
   double units = 1;    ///< One step, or some micro-batches, after each of which it reports.
   double usual = 0;    ///< The seconds that a unit took it before.
@@ -15,7 +15,7 @@ struct Assignment {
 
 struct Forecast {
   double at_least = 0;   ///< The seconds for a unit, going by this step alone.
-  double remaining = 0;  ///< Once it is overdue, a guess: as long again as the unit has taken.
+  double remaining = 0;  ///< The estimated seconds left, plus one more unit if it is overdue.
   bool is_overdue = false;
 };
 

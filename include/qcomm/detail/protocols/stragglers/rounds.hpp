@@ -6,17 +6,23 @@
 #include <cstring>
 #include <optional>
 #include <qcomm/detail/protocols/stragglers/leader.hpp>
-#include <qcomm/detail/protocols/stragglers/roster.hpp>
+#include <qcomm/detail/protocols/stragglers/participants.hpp>
+#include <qcomm/detail/util/pod_vector.hpp>
 #include <span>
 #include <utility>
-#include <vector>
 
 namespace qcomm::detail {
 
-/// One rank's way through the rounds of a `SemiAsync`. It knows nothing of the data.
+/// Takes one rank through the rounds of a `SemiAsync`. It never touches the values.
+template <class P>
 class Rounds {
+  using Channel = ReliableChannel<P>;
+  using Message = typename Channel::Message;
+  using Messages = typename Channel::Messages;
+  using PeerState = typename RoundState<P>::PeerState;
+
  public:
-  Rounds(const SemiAsync& settings, ReliableChannel& channel)
+  Rounds(const SemiAsync& settings, Channel& channel)
       : settings_{settings},
         channel_{&channel},
         paces_(static_cast<std::size_t>(channel.ranks())) {}
@@ -29,9 +35,9 @@ class Rounds {
   void begin(std::uint64_t first, std::size_t batches, std::size_t buffer_bytes) {
     // A shard of under half a packet costs more in messages than it saves in bytes.
     most_owners_ = std::max<std::size_t>(2 * buffer_bytes / channel_->packet_bytes(), 1);
-    own_ = {.consumed = first - behind()};
-    state_ = RoundState{paces_.size(), first, batches};
-    leader_ = Leader{settings_, *channel_, state_};
+    own_ = RankReport{.consumed = first - behind()};
+    state_ = RoundState<P>{paces_.size(), first, batches};
+    leader_ = Leader<P>{settings_, *channel_, state_};
     left_.reset();
   }
 
@@ -42,13 +48,14 @@ class Rounds {
 
   void poll() {
     channel_->poll();
-    read_notes();
+    read_control();
   }
 
-  /// For rounds that were decided without this rank. Straight after one with it, there are none.
+  /// Polls for rounds that were decided without this rank. It skips the poll just after a round
+  /// that this rank joined, since there can be none yet.
   void look_ahead() {
-    const bool is_fresh = std::exchange(joined_, std::nullopt) && left_ &&
-                          channel_->now() - *left_ < RoundState::least_slack / 4;
+    const bool is_fresh =
+        std::exchange(joined_, std::nullopt) && left_ && channel_->now() - *left_ < least_slack / 4;
     if (!is_fresh) poll();
   }
 
@@ -58,7 +65,7 @@ class Rounds {
     joined_.reset();
     report(true);
     if (settings_.backups != 0) channel_->poll();
-    attend([&] { return joined_ || (settings_.backups != 0 && behind() != 0); });
+    wait_until([&] { return joined_ || (settings_.backups != 0 && behind() != 0); });
     return joined_;
   }
 
@@ -73,7 +80,7 @@ class Rounds {
     }
     for (own_.orders = 0;; take_order()) {
       const double start = channel_->now();
-      // An order that comes while it works can only take its work away.
+      // An order from the leader that arrives during this loop can only cancel the work.
       for (std::size_t i = 0; i < assigned_.size() && behind() == 0 && !has_order(); ++i) {
         compute(assigned_[i]);
         own_.done = static_cast<double>(i + 1);
@@ -83,7 +90,7 @@ class Rounds {
       }
       if (own_.done > 0) record(own_.done_at / own_.done);
       if (behind() != 0 || !has_order()) report(true);
-      attend([&] { return behind() != 0 || has_order(); });
+      wait_until([&] { return behind() != 0 || has_order(); });
       if (behind() != 0) return joined_;
     }
   }
@@ -97,41 +104,44 @@ class Rounds {
     report(false);
   }
 
-  /// Of a round that is decided and not yet consumed.
-  const Roster& roster(std::uint64_t round) {
-    const Letter& decision =
+  /// Returns who takes part in `round`, which must be decided and not yet consumed.
+  const Participants& participants(std::uint64_t round) {
+    const Message& message =
         *std::next(decisions_.begin(), static_cast<std::ptrdiff_t>(round - consumed()));
-    roster_.number = round;
-    roster_.total_weight = 0;
-    roster_.staleness = 0;
-    for (auto* const list : {&roster_.members, &roster_.contributors, &roster_.owners})
+    participants_.number = round;
+    participants_.total_weight = 0;
+    participants_.staleness = 0;
+    for (auto* const list :
+         {&participants_.members, &participants_.contributors, &participants_.owners})
       list->clear();
-    std::span<const std::byte> bytes = decision.bytes;
-    Seat seat;
-    for (int rank = 0; take(bytes, seat); ++rank) {
-      if (seat.is_member != 0) roster_.members.push_back(rank);
-      if (seat.weight != 0) roster_.contributors.push_back(rank);
-      if (seat.is_owner != 0 && roster_.owners.size() < most_owners_)
-        roster_.owners.push_back(rank);
-      if (rank == channel_->rank()) roster_.own_weight = seat.weight;
-      roster_.total_weight += seat.weight;
-      roster_.staleness = std::max(roster_.staleness, static_cast<int>(seat.staleness));
+    std::span<const std::byte> bytes = message.bytes;
+    RankDecision decision;
+    for (int rank = 0; take(bytes, decision); ++rank) {
+      if (decision.is_member != 0) participants_.members.push_back(rank);
+      if (decision.weight != 0) participants_.contributors.push_back(rank);
+      if (decision.is_owner != 0 && participants_.owners.size() < most_owners_)
+        participants_.owners.push_back(rank);
+      if (rank == channel_->rank()) participants_.own_weight = decision.weight;
+      participants_.total_weight += decision.weight;
+      participants_.staleness =
+          std::max(participants_.staleness, static_cast<int>(decision.staleness));
     }
-    return roster_;
+    return participants_;
   }
 
-  /// The members of the round that this rank has joined are going back to work.
-  void adjourn() {
+  /// Records that the members of the round which this rank joined start their next step now.
+  void resume_work() {
     const double now = channel_->now();
-    state_.slack = RoundState::least_slack + (now - joined_at_) / 2;
+    state_.slack = least_slack + (now - joined_at_) / 2;
     for (std::size_t r = 0; r < paces_.size(); ++r) {
-      if (state_.seats[r].is_member != 0) state_.colleagues[r].started = now;
+      if (state_.decisions[r].is_member != 0) state_.peers[r].started = now;
     }
   }
 
-  /// The next result has been handed out. After an offer, the others know that already.
+  /// Records that the caller has received the next result. With `tells` it reports that to all
+  /// ranks, which is not needed after an offer.
   void consume(bool tells) {
-    channel_->drop_note(decisions_, decisions_.begin());
+    channel_->drop_control(decisions_, decisions_.begin());
     ++own_.consumed;
     if (tells) report(false);
     left_ = channel_->now();
@@ -139,15 +149,15 @@ class Rounds {
 
   /// Returns once all ranks have flushed, with nothing in flight. `meanwhile` may consume results.
   void flush(FunctionRef<void()> meanwhile) {
-    channel_->tell_all(Subject::flush, 0);
-    attend([&] {
+    channel_->tell_all(Tag::flush, 0);
+    wait_until([&] {
       meanwhile();
-      return std::ranges::all_of(state_.colleagues, &RoundState::Colleague::has_flushed);
+      return std::ranges::all_of(state_.peers, &PeerState::has_flushed);
     });
     channel_->settle();
-    read_notes();
-    ReliableChannel::Letters& orders = channel_->notes();
-    while (!orders.empty()) channel_->drop_note(orders, orders.begin());
+    read_control();
+    Messages& orders = channel_->control();
+    while (!orders.empty()) channel_->drop_control(orders, orders.begin());
   }
 
  private:
@@ -160,76 +170,77 @@ class Rounds {
   void report(bool is_offer) {
     own_.offers += is_offer ? 1 : 0;
     own_.is_offer = is_offer ? 1 : 0;
-    channel_->tell_all(Subject::report, 0, bytes_of(own_));
+    channel_->tell_all(Tag::report, 0, bytes_of(own_));
   }
 
   /// Waits until `is_done`, and leads meanwhile if it is this rank's turn.
-  void attend(FunctionRef<bool()> is_done) {
+  void wait_until(FunctionRef<bool()> is_done) {
     const auto own = static_cast<std::size_t>(channel_->rank());
     for (channel_->begin_waiting();;) {
-      const bool leads = state_.seats[own].leads != 0;
+      const bool leads = state_.decisions[own].leads != 0;
       if (leads) channel_->poll();
-      read_notes();
+      read_control();
       if (is_done()) return;
-      if (leads != (state_.seats[own].leads != 0)) continue;
+      if (leads != (state_.decisions[own].leads != 0)) continue;
       const double again = leads ? leader_.lead() : HUGE_VAL;
-      if (!read_notes() && !is_done())
+      if (!read_control() && !is_done())
         channel_->wait([&](int rank) { return is_awaited(rank); }, again);
     }
   }
 
   [[nodiscard]] bool is_awaited(int rank) const {
     const auto is_away = [&](std::size_t r) {
-      const RoundState::Colleague& colleague = state_.colleagues[r];
-      return !colleague.has_flushed && colleague.standing.offers <= state_.seats[r].served;
+      const PeerState& peer = state_.peers[r];
+      return !peer.has_flushed && peer.report.offers <= state_.decisions[r].served;
     };
     for (std::size_t r = 0; r < paces_.size(); ++r) {
       if (is_away(r)) return is_away(static_cast<std::size_t>(rank));
     }
-    return !state_.colleagues[static_cast<std::size_t>(rank)].has_flushed;
+    return !state_.peers[static_cast<std::size_t>(rank)].has_flushed;
   }
 
-  /// Leaves orders and early decisions where they are. Returns whether anything was new.
-  bool read_notes() {
-    ReliableChannel::Letters& notes = channel_->notes();
+  /// Handles control messages, except orders and decisions that are not yet due, which stay queued.
+  /// Returns whether it handled any.
+  bool read_control() {
+    Messages& control = channel_->control();
     bool is_new = false;
-    for (auto note = notes.begin(); note != notes.end();) {
-      const bool is_decision = note->subject == Subject::decision;
-      if (is_decision && note->number == state_.round) {
-        decisions_.splice(decisions_.end(), notes, note);
+    for (auto message = control.begin(); message != control.end();) {
+      const bool is_decision = message->tag == Tag::decision;
+      if (is_decision && message->number == state_.round) {
+        decisions_.splice(decisions_.end(), control, message);
         adopt(decisions_.back());
-        note = notes.begin();
-      } else if (is_decision || (note->subject == Subject::order && note->number >= state_.round)) {
-        ++note;
+        message = control.begin();
+      } else if (is_decision || (message->tag == Tag::order && message->number >= state_.round)) {
+        ++message;
         continue;
       } else {
-        read(*note);
-        note = channel_->drop_note(notes, note);
+        read(*message);
+        message = channel_->drop_control(control, message);
       }
       is_new = true;
     }
     return is_new;
   }
 
-  void read(const Letter& note) {
-    RoundState::Colleague& colleague = state_.colleagues[static_cast<std::size_t>(note.peer)];
-    if (note.subject == Subject::flush) colleague.has_flushed = true;
-    std::span<const std::byte> bytes = note.bytes;
-    if (note.subject != Subject::report || !take(bytes, colleague.standing)) return;
-    colleague.arrival = ++arrivals_;
-    if (colleague.standing.is_offer != 0) colleague.started = channel_->now();
+  void read(const Message& message) {
+    PeerState& peer = state_.peers[static_cast<std::size_t>(message.peer)];
+    if (message.tag == Tag::flush) peer.has_flushed = true;
+    std::span<const std::byte> bytes = message.bytes;
+    if (message.tag != Tag::report || !take(bytes, peer.report)) return;
+    peer.arrival = ++arrivals_;
+    if (peer.report.is_offer != 0) peer.started = channel_->now();
   }
 
-  void adopt(const Letter& decision) {
+  void adopt(const Message& message) {
     const double now = channel_->now();
-    std::span<const std::byte> bytes = decision.bytes;
-    for (std::size_t r = 0; r < paces_.size() && take(bytes, state_.seats[r]); ++r) {
-      const Seat& seat = state_.seats[r];
-      state_.colleagues[r].started = now - seat.elapsed;
-      paces_[r] = {seat.verdict.is_slow != 0, seat.verdict.slowdown, seat.verdict.seconds,
-                   seat.remaining};
+    std::span<const std::byte> bytes = message.bytes;
+    for (std::size_t r = 0; r < paces_.size() && take(bytes, state_.decisions[r]); ++r) {
+      const RankDecision& decision = state_.decisions[r];
+      state_.peers[r].started = now - decision.elapsed;
+      paces_[r] = {decision.verdict.is_slow != 0, decision.verdict.slowdown,
+                   decision.verdict.seconds, decision.remaining};
     }
-    if (state_.seats[static_cast<std::size_t>(channel_->rank())].is_member != 0) {
+    if (state_.decisions[static_cast<std::size_t>(channel_->rank())].is_member != 0) {
       joined_ = state_.round;
       joined_at_ = now;
     }
@@ -237,32 +248,32 @@ class Rounds {
     ++state_.round;
   }
 
-  [[nodiscard]] ReliableChannel::Letters::iterator find_order() const {
-    return std::ranges::find_if(channel_->notes(), [&](const Letter& note) {
-      return note.subject == Subject::order && note.number == consumed();
+  [[nodiscard]] typename Messages::iterator find_order() const {
+    return std::ranges::find_if(channel_->control(), [&](const Message& message) {
+      return message.tag == Tag::order && message.number == consumed();
     });
   }
 
-  [[nodiscard]] bool has_order() const { return find_order() != channel_->notes().end(); }
+  [[nodiscard]] bool has_order() const { return find_order() != channel_->control().end(); }
 
   void take_order() {
     const auto order = find_order();
     assigned_.clear();
     std::span<const std::byte> bytes = order->bytes;
     for (std::uint32_t batch = 0; take(bytes, batch);) assigned_.push_back(batch);
-    channel_->drop_note(channel_->notes(), order);
+    channel_->drop_control(channel_->control(), order);
     ++own_.orders;
   }
 
   SemiAsync settings_;
-  ReliableChannel* channel_;
-  std::vector<Pace> paces_;
-  RoundState state_{paces_.size(), 0, 0};
-  Leader leader_{settings_, *channel_, state_};
-  ReliableChannel::Letters decisions_;  ///< Of the results that this rank has yet to get.
-  Standing own_;
-  Roster roster_;
-  std::vector<std::uint32_t> assigned_;
+  Channel* channel_;
+  PodVector<Pace> paces_;
+  RoundState<P> state_{paces_.size(), 0, 0};
+  Leader<P> leader_{settings_, *channel_, state_};
+  Messages decisions_;  ///< The decisions whose results this rank has yet to get.
+  RankReport own_;
+  Participants participants_;
+  PodVector<std::uint32_t> assigned_;
   std::optional<double> left_;  ///< When the latest result was handed out.
   std::optional<std::uint64_t> joined_;
   double joined_at_ = 0;

@@ -8,8 +8,8 @@
 
 namespace qcomm::detail {
 
-/// Adds `batches` to the shares, each to the rank that would finish it first. A rank that is to
-/// get none takes an infinite time.
+/// Adds `batches` micro-batches to the shares, each to the rank that would finish it first. To
+/// exclude a rank, give it an infinite time in `seconds`.
 inline void deal_by_speed(std::size_t batches, std::span<const double> seconds,
                           std::span<std::uint32_t> shares) {
   for (; batches != 0; --batches) {
@@ -22,8 +22,8 @@ inline void deal_by_speed(std::size_t batches, std::span<const double> seconds,
   }
 }
 
-/// Says who computes each micro-batch. Rank r of P is at home with the r-th P-th of them, and
-/// keeps as many of those as its share allows.
+/// Assigns each micro-batch to a rank. They are split into one contiguous block for each rank,
+/// which keeps as much of its block as its share allows. The rest go to ranks with larger shares.
 inline void assign_batches(std::span<const std::uint32_t> shares, std::span<int> holders) {
   const auto home_of = [&](std::size_t r) { return r * holders.size() / shares.size(); };
   const auto kept = [&](std::size_t r) {

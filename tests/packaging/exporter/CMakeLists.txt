@@ -1,0 +1,27 @@
+# A library that has qcomm as a subproject, links it publicly, and exports itself.
+cmake_minimum_required(VERSION 3.22)
+project(exporter LANGUAGES CXX)
+
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(qcomm GIT_REPOSITORY "${REPOSITORY}" GIT_TAG main)
+  FetchContent_MakeAvailable(qcomm)
+else()
+  add_subdirectory("${FOLDER}" qcomm)
+endif()
+
+add_library(exporter INTERFACE)
+target_link_libraries(exporter INTERFACE qcomm::qcomm)
+if(WITH_MPI)
+  target_link_libraries(exporter INTERFACE qcomm::mpi)
+  target_compile_definitions(exporter INTERFACE WITH_MPI)
+endif()
+if(QCOMM_COMPILED)
+  target_link_libraries(exporter INTERFACE qcomm::compiled)
+  file(GENERATE OUTPUT archive CONTENT "$<TARGET_FILE:qcomm::compiled>")
+endif()
+
+install(TARGETS exporter EXPORT exporterTargets)
+install(EXPORT exporterTargets NAMESPACE exporter:: DESTINATION share/cmake/exporter)
+install(FILES exporterConfig.cmake DESTINATION share/cmake/exporter)
+export(EXPORT exporterTargets NAMESPACE exporter::)
