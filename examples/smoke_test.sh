@@ -66,6 +66,19 @@ test_kokkos_view() {
   expect '^largest error: [01]\.[0-9]+% '
 }
 
+test_heat() {
+  run 3 1e-6 24
+  holds '^exact halos' "\$6 > 0.9"
+  holds '^compressed halos' "\$6 < 0.3"
+  holds '^largest error' "\$6 + 0 > 0 && \$6 + 0 < 1e-5"
+  refuses 'a bound above 0' 1e-6x
+}
+
+test_thrust_vector() {
+  run 2
+  expect '^last value 2\.000, stored in [0-9]{4,6} bytes$'
+}
+
 test_stragglers() {
   local way
   run 3
@@ -116,6 +129,19 @@ test_compress_file_round_trip() {
   run_alone ramp_41x32.f32 --type f64 --shape 41x4x4 --psnr 50 --effort compact
   expect '^array +656 values of f64'
   holds '^PSNR' '$2 >= 50'
+
+  run_alone ramp_41x32.f32 --shape 1x41x2x16 --relative 1e-3 --fill 1e10 --effort smallest
+  expect 'effort=smallest'
+  holds '^largest error' '$3 <= 2e-3'
+}
+
+# shellcheck disable=SC2016
+test_cosmology() {
+  local launch=(run_alone)
+  run_alone --side 32 --block 16
+  holds '^one bound' '$4 + 0 <= 1 && $5 + 0 <= 1'
+  holds '^by region' '$3 > 2 && $4 + 0 <= 1 && $5 + 0 <= 1'
+  refuses 'side' --side 3
 }
 
 test_compress_file_bad_input() {
@@ -141,6 +167,15 @@ test_compress_file_bad_input() {
   head -c -1 stream >short
   refuses 'damaged|cut short' --restore short --output restored
   refuses 'not a qcomm stream' --restore $array --output restored
+  # Headers with a sound checksum that claim 2^29 floats, and hold none.
+  printf '%b' 'QCMP\x01\x01\x80\x80\x80\x80\x02\x18ErrorBounded(absolute=1)\x00' \
+    '\xc5\xbe\x93\x22\xb8\xc7\x0b\xdc' >boast
+  printf '%b' 'QCMP\x01\x01\x80\x80\x80\x80\x02\x04Mine\x00' '\x62\xe6\x27\x90\xa1\x40\xb3\x88' >other
+  refuses '536870912 values cannot take 0 bytes' --restore boast --output restored
+  # This one is long enough for its claim, so only decoding shows the damage.
+  { head -c -8 boast && head -c 70000 /dev/zero && printf '%b' '\x55\x28\x68\xd4\x44\x04\xd3\x01'; } >padded
+  refuses 'ErrorBounded: the bytes are damaged' --restore padded --output restored
+  refuses 'made by Mine, and this program restores only' --restore other --output restored
   [[ ! -e restored ]] || die "a bad stream left an output file"
 }
 
@@ -172,7 +207,9 @@ test_train_ignores_rank_count() {
 test_train_bad_options() {
   refuses "unknown option '--fast'" --fast
   refuses "--epochs takes a whole number .* not '2x'" --epochs 2x
-  refuses "--seeds needs a value" --seeds
+  refuses "--seeds: 1 required value missing" --seeds
+  refuses "--data needs a value" --data= --generated
+  refuses "--seeds takes a whole number .* not '-1'" --seeds=-1
   refuses "--only takes one of mpi, .* not 'zip'" --only zip
 }
 
@@ -241,6 +278,22 @@ test_dlrm_reads_logs() {
   refuses "line 10: field 15 is 'fedcbg98'" --data <(sed '10s/cba/cbg/' "$log")
   refuses "line 200: it has 39 tab-separated fields" --data <(sed '200s/\t//' "$log")
   refuses "line 3: the label" --data <(sed '3s/^0/2/' "$log")
+
+  local clean
+  run_alone --data "$log" --batch 16
+  clean=$(dlrm_loss)
+  {
+    printf '\xef\xbb\xbf'
+    sed -e '2s/\t-1/\t -1.0 /' -e '5s/^/\n\t\t\r\n/' -e '9s/^/\xef\xbb\xbf/' "$log"
+    printf '\r\n \r\n\n'
+  } >"$scratch/edited"
+  run_alone --data "$scratch/edited" --batch 16
+  expect '224 samples to train on, 32 held out'
+  [[ $(dlrm_loss) == "$clean" ]] || die "the edited log gives another loss than $clean"
+  refuses "line 12: field 15" --data <(sed '12s/cba/cbg/' "$scratch/edited")
+  refuses "line 1: .*no header" --data <(sed '1s/^0/label/' "$log")
+  refuses "carriage return alone" --data <(tr -d '\n' <"$log")
+  refuses "is UTF-16" --data <(iconv -t UTF-16 "$log")
 }
 
 test_dlrm_reads_arrays() {

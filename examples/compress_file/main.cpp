@@ -2,8 +2,12 @@
 
 #include <cstdio>
 #include <exception>
+#include <filesystem>
+#include <memory>
 #include <qcomm/compressors/error_bounded.hpp>
 #include <qcomm/streams/compress.hpp>
+#include <span>
+#include <stdexcept>
 #include <variant>
 #include <vector>
 
@@ -13,17 +17,11 @@
 
 namespace {
 
-raw::Values restore(const std::vector<std::byte>& stream, const qcomm::StreamInfo& info) {
-  // A stream holds its own settings, so any ErrorBounded reads it.
-  const qcomm::ErrorBounded reader{.absolute = 1};
-  raw::Values values = raw::zeros(info.type, info.count);
-  std::visit([&](auto& typed) { qcomm::decompress(reader, stream, typed); }, values);
-  return values;
-}
+// A stream holds its own settings, so any ErrorBounded reads it.
+const qcomm::ErrorBounded reader{.absolute = 1};
 
 void describe(const std::vector<std::byte>& stream, const qcomm::StreamInfo& info,
-              const raw::Values& values) {
-  const std::size_t bytes = raw::bytes_of(values).size();
+              std::size_t bytes) {
   std::printf("compressor     %s\n", info.compressor.c_str());
   std::printf("array          %zu values of %s, %zu bytes\n", info.count,
               info.type == qcomm::ElementType::float32 ? "f32" : "f64", bytes);
@@ -33,34 +31,52 @@ void describe(const std::vector<std::byte>& stream, const qcomm::StreamInfo& inf
 }
 
 void compress_file(const Options& options) {
-  const qcomm::ErrorBounded compressor{
-      .absolute = options.absolute,
-      .relative = options.relative,
-      .pointwise = options.pointwise,
-      .psnr = options.psnr,
-      .effort = options.compact ? qcomm::Effort::compact : qcomm::Effort::fast,
-      .fill = options.fill};
+  const qcomm::ErrorBounded compressor{.absolute = options.absolute,
+                                       .relative = options.relative,
+                                       .pointwise = options.pointwise,
+                                       .psnr = options.psnr,
+                                       .effort = options.effort,
+                                       .fill = options.fill};
   const raw::Values original = raw::read_array(options.input, options.type, options.extents);
   const qcomm::Shape shape = raw::shape_of(options.extents);
   const std::vector<std::byte> stream = std::visit(
       [&](const auto& typed) { return qcomm::compress(compressor, typed, shape); }, original);
 
   const qcomm::StreamInfo info = qcomm::inspect(stream);
-  const raw::Values restored = restore(stream, info);
+  raw::Values restored = raw::zeros(info.type, info.count);
+  std::visit([&](auto& typed) { qcomm::decompress(reader, stream, typed); }, restored);
   if (!options.stream.empty()) raw::write_bytes(options.stream, stream);
   if (!options.output.empty()) raw::write_bytes(options.output, raw::bytes_of(restored));
 
-  describe(stream, info, original);
+  describe(stream, info, raw::bytes_of(original).size());
   const raw::Distortion lost = raw::distortion_of(original, restored, options.fill);
   std::printf("largest error  %.6g\nPSNR           %.2f dB\n", lost.largest_error, lost.psnr);
+}
+
+template <class T>
+void restore(const std::vector<std::byte>& stream, const qcomm::StreamInfo& info,
+             const std::filesystem::path& output) {
+  // A vector would fill all that the header claims before a damaged message is refused.
+  const auto memory = std::make_unique_for_overwrite<T[]>(info.count);
+  const std::span<T> values{memory.get(), info.count};
+  qcomm::decompress(reader, stream, values);
+  raw::write_bytes(output, std::as_bytes(values));
+  describe(stream, info, values.size_bytes());
 }
 
 void restore_file(const Options& options) {
   const std::vector<std::byte> stream = raw::read_bytes(options.input);
   const qcomm::StreamInfo info = qcomm::inspect(stream);
-  const raw::Values restored = restore(stream, info);
-  raw::write_bytes(options.output, raw::bytes_of(restored));
-  describe(stream, info, restored);
+  // This comes before allocating, since `inspect` cannot check an unknown compressor's count.
+  if (!info.compressor.starts_with("ErrorBounded(")) {
+    throw std::runtime_error("the stream was made by " + info.compressor.substr(0, 200) +
+                             ", and this program restores only those of ErrorBounded");
+  }
+  if (info.type == qcomm::ElementType::float32) {
+    restore<float>(stream, info, options.output);
+  } else {
+    restore<double>(stream, info, options.output);
+  }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <qcomm/compressors/effort.hpp>
 #include <span>
 
 #include "raw_array.hpp"
@@ -18,8 +19,8 @@ BOUND is one of
   --psnr DB       the least peak signal-to-noise ratio
 
   --type T        f32 or f64. Default: from a name like wind_20x30.f32
-  --shape S       like 20x30, up to three extents, the slowest first. Default: from the name
-  --effort E      fast (default) or compact
+  --shape S       like 20x30, up to five extents, the slowest first. Default: from the name
+  --effort E      fast (default), compact or smallest
   --fill V        a value that marks missing data: kept exactly, and left out of the range
   --stream FILE   write the compressed stream
   --output FILE   write the restored array
@@ -38,7 +39,7 @@ struct Options {
   std::optional<double> pointwise;
   std::optional<double> psnr;
   std::optional<double> fill;
-  bool compact = false;
+  qcomm::Effort effort = qcomm::Effort::fast;
 };
 
 /// Throws std::invalid_argument, also if a file would be written over the input. The bounds are

@@ -35,6 +35,13 @@ bool is_product(std::size_t size, std::size_t width, const Extents& extents) {
 
 }  // namespace
 
+std::optional<qcomm::Effort> parse_effort(const std::string& text) {
+  if (text == "fast") return qcomm::Effort::fast;
+  if (text == "compact") return qcomm::Effort::compact;
+  if (text == "smallest") return qcomm::Effort::smallest;
+  return std::nullopt;
+}
+
 std::optional<qcomm::ElementType> parse_type(const std::string& text) {
   if (text == "f32") return qcomm::ElementType::float32;
   if (text == "f64") return qcomm::ElementType::float64;
@@ -44,7 +51,7 @@ std::optional<qcomm::ElementType> parse_type(const std::string& text) {
 std::optional<Extents> parse_extents(const std::string& text) {
   Extents extents;
   const char* const end = text.data() + text.size();
-  for (const char* next = text.data(); extents.size() < 3;) {
+  for (const char* next = text.data(); extents.size() < 5;) {
     const auto [rest, error] = std::from_chars(next, end, extents.emplace_back());
     if (error != std::errc{} || extents.back() == 0) break;
     if (rest == end) return extents;
@@ -66,6 +73,8 @@ std::optional<Extents> extents_in_name(const std::filesystem::path& file) {
 }
 
 qcomm::Shape shape_of(const Extents& extents) {
+  if (extents.size() == 5) return {extents[0], extents[1], extents[2], extents[3], extents[4]};
+  if (extents.size() == 4) return {extents[0], extents[1], extents[2], extents[3]};
   if (extents.size() == 3) return {extents[0], extents[1], extents[2]};
   if (extents.size() == 2) return {extents[0], extents[1]};
   return qcomm::Shape{extents.at(0)};

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <optional>
+#include <qcomm/compressors/effort.hpp>
 #include <qcomm/core/shape.hpp>
 #include <qcomm/streams/stream_info.hpp>
 #include <span>
@@ -14,7 +15,10 @@
 namespace raw {
 
 using Values = std::variant<std::vector<float>, std::vector<double>>;
-using Extents = std::vector<std::size_t>;  ///< One to three, the slowest first.
+using Extents = std::vector<std::size_t>;  ///< One to five, the slowest first.
+
+/// Reads "fast", "compact" or "smallest".
+std::optional<qcomm::Effort> parse_effort(const std::string& text);
 
 /// Reads "f32" or "f64".
 std::optional<qcomm::ElementType> parse_type(const std::string& text);

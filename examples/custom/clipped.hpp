@@ -1,6 +1,8 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <array>
+#include <charconv>
 #include <cstddef>
 #include <limits>
 #include <qcomm/core/compressor.hpp>
@@ -35,7 +37,10 @@ struct Clipped {
   double limit = 3;
 
   [[nodiscard]] std::string describe() const {
-    return "Clipped(" + compressor.describe() + ", limit=" + std::to_string(limit) + ")";
+    // Ranks compare this text, and std::to_string would give all limits below 5e-7 the same one.
+    std::array<char, 32> digits{};
+    char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), limit).ptr;
+    return "Clipped(" + compressor.describe() + ", limit=" + std::string(digits.data(), end) + ")";
   }
 
   template <class Stage>

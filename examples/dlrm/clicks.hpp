@@ -37,7 +37,8 @@ Clicks generate_clicks(std::size_t count);
 
 /// Reads up to `most` samples from one of Criteo's tab-separated logs, or from a folder of arrays
 /// (criteo-dense_Nx13.f32, criteo-ids_Nx26.i32 and criteo-labels_N.i32) or the parent of such a
-/// folder called criteo. Throws std::runtime_error, with the file and the line or sample at fault.
+/// folder called criteo. In a log, blank lines and byte-order marks are passed over. Throws
+/// std::runtime_error, with the file and the line or sample at fault.
 Clicks read_criteo(const std::filesystem::path& path, std::size_t most);
 
 }  // namespace dlrm

@@ -33,6 +33,14 @@ Integer parse_field(std::string_view text, int base, std::size_t field) {
                               (base == 16 ? "hexadecimal id" : "whole number"));
 }
 
+/// Without spaces around it, or the ".0" that a column with gaps gets in a data frame.
+std::string_view value_in(std::string_view cell) {
+  cell = cell.substr(0, cell.find_last_not_of(' ') + 1);
+  cell.remove_prefix(std::min(cell.find_first_not_of(' '), cell.size()));
+  if (cell.size() > 2 && cell.ends_with(".0")) cell.remove_suffix(2);
+  return cell;
+}
+
 Sample parse_line(std::string_view line, std::array<Dictionary, table_count>& dictionaries) {
   constexpr std::size_t fields = 1 + number_count + table_count;
   const auto found = std::ranges::count(line, '\t') + 1;
@@ -42,10 +50,14 @@ Sample parse_line(std::string_view line, std::array<Dictionary, table_count>& di
   }
   Sample sample{};
   for (std::size_t field = 0; field < fields; ++field) {
-    const std::string_view text = line.substr(0, line.find('\t'));
-    line.remove_prefix(std::min(text.size() + 1, line.size()));
+    const std::string_view cell = line.substr(0, line.find('\t'));
+    line.remove_prefix(std::min(cell.size() + 1, line.size()));
+    const std::string_view text = value_in(cell);
     if (field == 0) {
-      if (text != "0" && text != "1") throw std::invalid_argument("the label must be 0 or 1");
+      if (text != "0" && text != "1") {
+        throw std::invalid_argument("the label is '" + std::string{text.substr(0, 40)} +
+                                    "'; it must be 0 or 1, and a log has no header");
+      }
       sample.clicked = text == "1";
     } else if (text.empty()) {
       continue;
@@ -63,21 +75,38 @@ Sample parse_line(std::string_view line, std::array<Dictionary, table_count>& di
   return sample;
 }
 
+/// Takes off what editors add: a byte-order mark, which files that were joined have in the middle,
+/// and carriage returns.
+std::string_view bare(std::string_view line) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  if (line.starts_with(mark)) line.remove_prefix(mark.size());
+  return line.substr(0, line.find_last_not_of('\r') + 1);
+}
+
+/// Throws if the line shows that the file is not plain text.
+void check_text(const fs::path& file, std::string_view line) {
+  const auto refuse = [&](const char* why) { throw std::runtime_error(file.string() + why); };
+  if (line.starts_with("\x1f\x8b")) refuse(" is compressed; unpack it with gunzip");
+  if (line.find('\0') != std::string_view::npos) refuse(" is UTF-16 or binary; save it as UTF-8");
+  if (line.find('\r') != std::string_view::npos) {
+    refuse(" ends lines with a carriage return alone; save it with LF or CRLF");
+  }
+}
+
 std::vector<Sample> read_log(const fs::path& file, std::size_t most) {
   std::ifstream stream(file, std::ios::binary);
   if (!stream) throw std::runtime_error("cannot open " + file.string());
   std::array<Dictionary, table_count> dictionaries;
   std::vector<Sample> samples;
-  for (std::string line; samples.size() < most && std::getline(stream, line);) {
-    if (line.starts_with("\x1f\x8b")) {
-      throw std::runtime_error(file.string() + " is compressed; unpack it with gunzip");
-    }
-    if (line.ends_with('\r')) line.pop_back();
+  std::string whole;
+  for (std::size_t number = 1; samples.size() < most && std::getline(stream, whole); ++number) {
+    const std::string_view line = bare(whole);
+    if (line.find_first_not_of(" \t") == std::string_view::npos) continue;
+    check_text(file, line);
     try {
       samples.push_back(parse_line(line, dictionaries));
     } catch (const std::invalid_argument& error) {
-      throw std::runtime_error(file.string() + ", line " + to_string(samples.size() + 1) + ": " +
-                               error.what());
+      throw std::runtime_error(file.string() + ", line " + to_string(number) + ": " + error.what());
     }
   }
   if (stream.bad()) throw std::runtime_error("cannot read " + file.string());

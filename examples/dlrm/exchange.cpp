@@ -8,6 +8,7 @@
 #include <qcomm/collectives/embedding_exchange.hpp>
 #include <qcomm/compressors/frequency_aware.hpp>
 #include <qcomm/compressors/uncompressed.hpp>
+#include <qcomm/cub_sort.hpp>
 #include <qcomm/reducers/scatter_reduce.hpp>
 #include <qcomm/transports/mpi.hpp>
 #include <utility>

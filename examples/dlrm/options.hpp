@@ -1,15 +1,12 @@
 #pragma once
 
-#include <charconv>
 #include <cstddef>
-#include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <span>
-#include <stdexcept>
-#include <string>
 
 #include "clicks.hpp"
+#include "command_line.hpp"
 #include "exchange.hpp"
 
 namespace dlrm {
@@ -39,54 +36,22 @@ struct Options {
   bool help = false;
 };
 
-inline std::size_t parse_whole(const std::string& option, const std::string& text,
-                               std::size_t least) {
-  constexpr std::size_t most = 1'000'000'000;
-  std::size_t number = 0;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, number).ptr == end && number >= least && number <= most) {
-    return number;
-  }
-  throw std::invalid_argument(option + " takes a whole number from " + std::to_string(least) +
-                              " to " + std::to_string(most) + ", not '" + text + "'");
-}
-
-inline double parse_bound(const std::string& option, const std::string& text) {
-  char* rest = nullptr;
-  const double bound = std::strtod(text.c_str(), &rest);
-  if (!text.empty() && *rest == '\0' && bound >= 0 && bound <= 1) return bound;
-  throw std::invalid_argument(option + " takes a number from 0 to 1, not '" + text + "'");
-}
-
 /// Parses the arguments after the program's name. Throws std::invalid_argument for a bad one.
 inline Options parse_options(std::span<char* const> arguments) {
+  constexpr std::size_t most = 1'000'000'000;
+  const demo::CommandLine line(
+      arguments, {"--data", "--samples", "--epochs", "--batch", "--forward", "--backward"},
+      {"--compact", "-h,--help"});
   Options options;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const std::string name = arguments[i];
-    const auto value = [&]() -> std::string {
-      if (++i == arguments.size()) throw std::invalid_argument(name + " needs a value");
-      return arguments[i];
-    };
-    if (name == "--data") {
-      options.data = value();
-    } else if (name == "--samples") {
-      options.samples = parse_whole(name, value(), Clicks::fewest);
-    } else if (name == "--epochs") {
-      options.epochs = parse_whole(name, value(), 1);
-    } else if (name == "--batch") {
-      options.batch = parse_whole(name, value(), 1);
-    } else if (name == "--forward") {
-      options.compression.forward_bound = parse_bound(name, value());
-    } else if (name == "--backward") {
-      options.compression.backward_bound = parse_bound(name, value());
-    } else if (name == "--compact") {
-      options.compression.compact = true;
-    } else if (name == "--help" || name == "-h") {
-      options.help = true;
-    } else {
-      throw std::invalid_argument("unknown option '" + name + "'; try --help");
-    }
-  }
+  if (line.has("--data")) options.data = line.get("--data", "");
+  options.samples = line.whole("--samples", Clicks::fewest, most);
+  options.epochs = line.whole("--epochs", 1, most).value_or(options.epochs);
+  options.batch = line.whole("--batch", 1, most).value_or(options.batch);
+  Compression& compression = options.compression;
+  compression.forward_bound = line.share("--forward").value_or(compression.forward_bound);
+  compression.backward_bound = line.share("--backward").value_or(compression.backward_bound);
+  compression.compact = line.has("--compact");
+  options.help = line.has("--help");
   return options;
 }
 

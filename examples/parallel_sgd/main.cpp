@@ -19,7 +19,13 @@ template <class Space>
 void compare(const sgd::Problem& problem, int rank, int ranks) {
   constexpr std::array names{"final", "periodic", "gossip"};
   for (std::size_t way = 0; way < names.size(); ++way) {
-    const sgd::Fit fit = sgd::fit(Space{}, problem, static_cast<sgd::Combine>(way), steps);
+    // These steps take microseconds. While the system pauses one rank, the others could take all of
+    // theirs, and gossip can diverge then. So the ranks are kept within five steps of each other.
+    const auto combine = static_cast<sgd::Combine>(way);
+    int step = 0;
+    const sgd::Fit fit = sgd::fit(Space{}, problem, combine, steps, [&] {
+      if (combine == sgd::Combine::gossip && ++step % 5 == 0) MPI_Barrier(MPI_COMM_WORLD);
+    });
     std::array means{steps * problem.batch / fit.seconds, fit.kernel_seconds / fit.seconds / ranks};
     MPI_Allreduce(MPI_IN_PLACE, means.data(), 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     if (rank != 0) continue;

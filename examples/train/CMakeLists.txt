@@ -18,7 +18,7 @@ if(NOT QCOMM_BUILD_EXAMPLES)
   return()
 endif()
 qcomm_add_program(train SOURCES main.cpp methods.cpp options.cpp report.cpp
-                  LIBRARIES qcomm::mpi qcomm_training)
+                  LIBRARIES qcomm::mpi qcomm_command_line qcomm_training)
 
 file(READ options.txt options)
 file(CONFIGURE OUTPUT options.txt.inc CONTENT "R\"(@options@)\"\n" @ONLY)
