@@ -1,12 +1,15 @@
+find_package(nlohmann_json REQUIRED)
+
 # What the benchmarks share. It does not include qcomm, so a change to the library leaves it built.
 add_library(bench_support STATIC support/arguments.cpp support/numbers.cpp support/report.cpp)
-target_include_directories(bench_support PUBLIC . ../examples/common)
+target_include_directories(bench_support PUBLIC .)
 target_compile_features(bench_support PUBLIC cxx_std_20)
-target_link_libraries(bench_support PRIVATE qcomm_warnings)
+target_link_libraries(bench_support PUBLIC qcomm_command_line
+                                    PRIVATE qcomm_warnings nlohmann_json::nlohmann_json)
 
 qcomm_add_program(bench_allreduce
-  SOURCES allreduce/main.cpp allreduce/many_ranks.cpp allreduce/memory.cpp allreduce/stacks.cpp
-          allreduce/sweep.cpp
+  SOURCES allreduce/footprint.cpp allreduce/main.cpp allreduce/many_ranks.cpp allreduce/memory.cpp
+          allreduce/reducers.cpp allreduce/stacks.cpp allreduce/sweep.cpp
   LIBRARIES bench_mpi qcomm::mpi)
 
 # MPI_Allreduce as a baseline, and the timing of collectives.
@@ -24,9 +27,28 @@ else()
   message(STATUS "qcomm: no Gloo found, so the allreduce benchmark leaves it out")
 endif()
 
+# bench/hosts compiles it for itself. This target is for the compiler's and clang-tidy's checks.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  qcomm_add_program(bench_delay SOURCES delay/main.cpp)
+endif()
+
 qcomm_add_program(bench_codecs SOURCES codecs/main.cpp LIBRARIES bench_support)
 qcomm_add_program(bench_gpu SOURCES gpu/calls.cpp gpu/codecs.cpp gpu/main.cpp gpu/passes.cpp
                   LIBRARIES bench_support)
+
+# The simulated device stands in for a GPU, and nvcc compiles the kernels whose instructions count.
+if(Kokkos_ENABLE_CUDA)
+  add_library(bench_device_kernels OBJECT EXCLUDE_FROM_ALL device/kernels.cpp)
+  target_link_libraries(bench_device_kernels PRIVATE qcomm::qcomm qcomm_warnings)
+  target_compile_options(bench_device_kernels PRIVATE --keep "--keep-dir=${CMAKE_CURRENT_BINARY_DIR}")
+elseif(NOT Kokkos_ENABLE_HIP)
+  qcomm_add_program(bench_device
+    SOURCES device/calls.cpp device/launches.cpp device/main.cpp
+            ../tests/device/nccl_double/communicators.cpp ../tests/device/nccl_double/operations.cpp
+    LIBRARIES bench_support nlohmann_json::nlohmann_json)
+  target_include_directories(bench_device BEFORE PRIVATE ../tests ../tests/device/nccl_double)
+  target_compile_definitions(bench_device PRIVATE QCOMM_BASELINE_ONLY)
+endif()
 
 add_library(bench_field_files STATIC fields/field.cpp ../examples/compress_file/raw_array.cpp)
 target_include_directories(bench_field_files PUBLIC ../examples)
@@ -41,14 +63,16 @@ target_compile_definitions(bench_study PRIVATE
 
 find_path(QCOMM_ZFP_INCLUDE_DIR zfp.h)
 find_library(QCOMM_ZFP_LIBRARY zfp)
-if(QCOMM_ZFP_INCLUDE_DIR AND QCOMM_ZFP_LIBRARY)
+find_package(zstd QUIET CONFIG)
+if(QCOMM_ZFP_INCLUDE_DIR AND QCOMM_ZFP_LIBRARY AND TARGET zstd::libzstd_shared)
   qcomm_add_program(bench_fields
-    SOURCES fields/limits.cpp fields/main.cpp fields/qcomm_contenders.cpp
+    SOURCES fields/limits.cpp fields/lossless.cpp fields/main.cpp fields/qcomm_contenders.cpp
             fields/streams.cpp fields/sums.cpp fields/zfp_coder.cpp
-    LIBRARIES bench_field_files bench_mpi qcomm::mpi "${QCOMM_ZFP_LIBRARY}")
+    LIBRARIES bench_field_files bench_mpi qcomm::mpi "${QCOMM_ZFP_LIBRARY}" zstd::libzstd_shared)
   target_include_directories(bench_fields SYSTEM PRIVATE "${QCOMM_ZFP_INCLUDE_DIR}")
 else()
-  message(WARNING "The fields benchmark is left out: it needs zfp (Debian and Ubuntu: libzfp-dev).")
+  message(WARNING "The fields benchmark is left out: it needs zfp and zstd (Debian and Ubuntu: "
+                  "libzfp-dev and libzstd-dev).")
 endif()
 
 if(NOT QCOMM_BUILD_EXAMPLES)
@@ -91,6 +115,20 @@ if(TARGET qcomm_training)
   target_include_directories(bench_stragglers PRIVATE ../examples)
 endif()
 
-# Built only to time its compilation.
-qcomm_add_program(bench_quickstart SOURCES ../examples/quickstart.cpp LIBRARIES qcomm::mpi)
-set_target_properties(bench_quickstart PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
+# These are compiled only to time that, and never linked.
+function(add_compile_case name source)
+  add_library(bench_compile_${name} OBJECT EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(bench_compile_${name} PRIVATE qcomm::mpi)
+  if(name MATCHES _compiled$)
+    target_compile_definitions(bench_compile_${name} PRIVATE QCOMM_COMPILED)
+    target_include_directories(bench_compile_${name} PRIVATE ../bindings/compiled/include)
+  endif()
+  if(name MATCHES "_compiled$|quickstart")  # So that clang-tidy checks each file once.
+    set_target_properties(bench_compile_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
+endfunction()
+add_compile_case(floor compile/floor.cpp)
+foreach(form IN ITEMS "" _compiled)
+  add_compile_case(quickstart${form} ../examples/quickstart.cpp)
+  add_compile_case(any_allreduce${form} compile/any_allreduce.cpp)
+endforeach()

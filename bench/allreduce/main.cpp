@@ -19,7 +19,9 @@ bench::Settings read_settings(const bench::Arguments& arguments) {
   settings.stacks = arguments.list("--stacks", "block8");
   settings.sizes = bench::parse_sizes(arguments.list("--sizes", "64MiB"));
   settings.link = arguments.get("--link", "shm");
-  if (settings.link != "shm") settings.link_bytes_per_second = bench::parse_rate(settings.link);
+  if (settings.link != "shm")
+    settings.link_bytes_per_second =
+        bench::parse_rate(settings.link.substr(0, settings.link.find('+')));
   settings.gloo_interface = arguments.get("--gloo-interface", "lo");
   const std::string message = arguments.get("--message-bytes", "auto");
   settings.message_bytes = message == "auto" ? 0 : bench::parse_bytes(message);
@@ -33,12 +35,17 @@ void run(const bench::Arguments& arguments) {
   const std::string part = arguments.get("--part", "sweep");
   if (part == "ranks") {
     if (bench::world_rank() == 0) bench::run_many_ranks(settings);
-  } else if (part != "sweep" && part != "memory") {
-    throw std::invalid_argument("the part is '" + part + "'; it must be sweep, memory or ranks");
+  } else if (part == "reducers") {
+    if (bench::world_rank() == 0) bench::run_reducers(settings);
+  } else if (part != "sweep" && part != "memory" && part != "footprint") {
+    throw std::invalid_argument("the part is '" + part +
+                                "'; it must be sweep, memory, footprint, ranks or reducers");
   } else if (bench::world_size() < 2) {
     throw std::invalid_argument("this part needs mpirun and at least two ranks");
   } else if (part == "sweep") {
     bench::run_sweep(settings);
+  } else if (part == "footprint") {
+    bench::run_footprint(settings);
   } else {
     bench::run_memory(settings);
   }

@@ -25,7 +25,14 @@ void run_sweep(const Settings& settings);
 /// allocator holds no freed memory for the stack to reuse unseen.
 void run_memory(const Settings& settings);
 
+/// What one reducer or one way of calling costs beside the buffer. The case is named in `stacks`,
+/// and needs a fresh process too.
+void run_footprint(const Settings& settings);
+
 /// The error of each stack over 64 threads that act as ranks.
 void run_many_ranks(const Settings& settings);
+
+/// The time of each reducer on up to 1,024 simulated ranks, and the time to construct it.
+void run_reducers(const Settings& settings);
 
 }  // namespace bench

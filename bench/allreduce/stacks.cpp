@@ -1,4 +1,4 @@
-// The only file of this benchmark that includes qcomm, and so the only one that is slow to compile.
+// Only this file, footprint.cpp and reducers.cpp include qcomm, and so are slow to compile.
 
 #include <memory>
 #include <utility>

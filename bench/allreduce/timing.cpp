@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "allreduce/world.hpp"
 #include "support/numbers.hpp"
@@ -22,7 +23,8 @@ void empty_token_bucket() {
 
 Batch Batch::of_bytes(std::size_t bytes) {
   constexpr std::size_t batch_bytes = std::size_t{4} << 20U;
-  constexpr std::size_t most_calls = 256;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread sets the environment.
+  const std::size_t most_calls = std::getenv("QCOMM_LINK_HAS_DELAY") == nullptr ? 256 : 4;
   return {.length = bytes / sizeof(float),
           .calls = std::clamp(batch_bytes / bytes, std::size_t{1}, most_calls)};
 }

@@ -43,12 +43,20 @@ class CodecTimer {
     const Bytes received("bench::received", capacity);
     make_codec(compressor, 1).encode(space_, {.sender = 1}, read(peer_input_), bytes(sent));
 
+    std::size_t scratch_bytes = 0;
+    if constexpr (requires { codec.scratch_bytes(space_, input_.size()); })
+      scratch_bytes = codec.scratch_bytes(space_, input_.size());
+    const Bytes scratch("bench::scratch", scratch_bytes);
+
     std::size_t size = 0;
     // On one CPU thread deep_copy is memcpy. Elsewhere it is the backend's own copy.
     const auto copy = [&] { Kokkos::deep_copy(space_, values_, input_); };
-    const auto encode = [&] { codec.encode(space_, {}, read(input_), bytes(encoded)); };
+    const auto encode = [&] {
+      codec.encode(space_, {.scratch = bytes(scratch)}, read(input_), bytes(encoded));
+    };
     const auto decode = [&] {
-      codec.decode(space_, {.contributors = 2}, bytes(encoded).first(size), floats());
+      codec.decode(space_, {.contributors = 2, .scratch = bytes(scratch)},
+                   bytes(encoded).first(size), floats());
     };
     const qcomm::Merge<float> seal{.values = floats(),
                                    .sources = {sources_.data(), 1},
@@ -56,7 +64,8 @@ class CodecTimer {
                                    .stride = capacity,
                                    .out = bytes(encoded),
                                    .contributors = 2,
-                                   .seal = true};
+                                   .seal = true,
+                                   .scratch = bytes(scratch)};
     const auto merge = [&] { size = codec.merge(space_, seal); };
 
     // The operations take turns, so that a slow spell of the machine falls on all of them. The

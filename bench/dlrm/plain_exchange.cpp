@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <numeric>
-#include <qcomm/detail/codecs/tiles/formats/cast.hpp>
+#include <qcomm/detail/exec/tiles/cast.hpp>
 #include <span>
 #include <utility>
 #include <vector>

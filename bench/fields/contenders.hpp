@@ -14,9 +14,12 @@ namespace bench {
 struct Coder {
   std::function<std::size_t()> compress;  // Returns the stream's size.
   std::function<void(raw::Values& restored)> decompress;
+  /// Restores one slice of the slowest of three dimensions. Only qcomm has it.
+  std::function<void(std::size_t index, raw::Values& restored)> read_plane = {};
 };
 
-// Every bound is relative to the field's range, and every effort is "fast" or "compact".
+// Every bound is relative to the field's range, and every effort is "fast", "compact" or
+// "smallest".
 
 /// Through qcomm::compress, which finds the range and allocates the stream in each call.
 Coder qcomm_coder(const Field& field, double bound, const std::string& effort);

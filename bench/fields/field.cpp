@@ -104,6 +104,25 @@ std::vector<Field> generated_fields() {
           generated_ocean()};
 }
 
+Field smooth_field(std::size_t side) {
+  std::vector<float> values(side * side * side);
+  const auto place = [side](std::size_t index) {
+    return static_cast<double>(index % side) / static_cast<double>(side);
+  };
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double x = place(i);
+    const double y = place(i / side);
+    const double z = place(i / side / side);
+    const double distance = std::hypot(x - 0.4, y - 0.6, z - 0.5);
+    values[i] = static_cast<float>(std::sin(7 * x + 3 * y) * std::cos(5 * z - 2 * x * y) +
+                                   std::exp(-20 * distance * distance));
+  }
+  return {.name = "smooth",
+          .extents = {side, side, side},
+          .values = std::move(values),
+          .is_apart = true};
+}
+
 Field repeated(const Field& field, std::size_t bytes, std::size_t first) {
   const std::size_t period = field.extents.front();
   const std::size_t slice_bytes = raw::bytes_of(field.values).size() / period;

@@ -15,12 +15,12 @@ struct FieldRow {
   std::vector<std::optional<double>> figures;
 };
 
-/// The fields without fill values, their geometric mean, and then the fields with fill values.
+/// The ordinary fields, their geometric mean, and then the others.
 inline void print_with_mean(Report report, const std::vector<FieldRow>& rows) {
   std::vector<std::optional<double>> mean;
   double count = 0;
   for (const auto& [field, figures] : rows) {
-    if (field->fill) continue;
+    if (field->fill || field->is_apart) continue;
     report.add(field->name, figures);
     mean.resize(figures.size(), 0.0);
     ++count;
@@ -35,7 +35,7 @@ inline void print_with_mean(Report report, const std::vector<FieldRow>& rows) {
   }
   if (count > 0) report.add("geometric-mean", mean);
   for (const auto& [field, figures] : rows) {
-    if (field->fill) report.add(field->name, figures);
+    if (field->fill || field->is_apart) report.add(field->name, figures);
   }
 }
 

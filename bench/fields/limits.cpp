@@ -102,4 +102,31 @@ void run_scale(const FieldSettings& settings) {
   }
 }
 
+void run_plane(const FieldSettings& settings) {
+  constexpr std::size_t side = 512;
+  const Field field = smooth_field(side);
+  raw::Values whole = blank_copy(field);
+  raw::Values plane = std::vector<float>(side * side);
+  Report report("One plane of the smooth field, with 512^3 values", "plane",
+                {{"whole_seconds", "whole", Unit::seconds},
+                 {"plane_seconds", "plane", Unit::seconds},
+                 {"share", "plane/whole", Unit::fine_share}},
+                settings.figures_file);
+  for (const std::string& effort : settings.efforts) {
+    const Coder coder = qcomm_coder(field, timed_bound, effort);
+    coder.compress();
+    std::vector<double> wholes;
+    std::vector<double> planes;
+    for (std::size_t index = 7; index < side; index += 120) {
+      wholes.push_back(seconds_of([&] { coder.decompress(whole); }));
+      planes.push_back(seconds_of([&] { coder.read_plane(index, plane); }));
+      const auto bytes = raw::bytes_of(plane);
+      if (!std::ranges::equal(bytes,
+                              raw::bytes_of(whole).subspan(index * bytes.size(), bytes.size())))
+        throw std::runtime_error("a plane differs from that of the whole field");
+    }
+    report.add(effort, {median(wholes), median(planes), median(planes) / median(wholes)});
+  }
+}
+
 }  // namespace bench

@@ -28,16 +28,23 @@ void list_fields(const std::vector<bench::Field>& fields) {
 void run(const bench::Arguments& arguments) {
   const std::string part = arguments.get("--part", "streams");
   const std::string data = arguments.get("--data", "");
-  const bench::FieldSettings settings{
+  bench::FieldSettings settings{
       .fields = data.empty() ? bench::generated_fields() : bench::read_fields(data, part == "list"),
-      .efforts = arguments.list("--efforts", "fast,compact"),
+      .efforts = arguments.list("--efforts", "fast,compact,smallest"),
       .link = arguments.get("--link", "shm"),
       .seconds = bench::parse_positive(arguments.get("--seconds", "0.25")),
       .figures_file = arguments.get("--figures", "")};
+  if (part == "streams" || part == "curves") settings.fields.push_back(bench::smooth_field(128));
   if (part == "list") {
     list_fields(settings.fields);
   } else if (part == "streams") {
     bench::run_streams(settings);
+  } else if (part == "curves") {
+    bench::run_curves(settings, arguments.get("--folder", "."));
+  } else if (part == "plane") {
+    bench::run_plane(settings);
+  } else if (part == "lossless") {
+    bench::run_lossless(settings);
   } else if (part == "growth") {
     bench::run_growth(settings);
   } else if (part == "scale") {
@@ -48,8 +55,9 @@ void run(const bench::Arguments& arguments) {
     bench::run_sums(settings);
     MPI_Finalize();
   } else {
-    throw std::invalid_argument("the part is '" + part +
-                                "'; it must be list, streams, growth, scale or allreduce");
+    throw std::invalid_argument(
+        "the part is '" + part +
+        "'; it must be list, streams, curves, plane, lossless, growth, scale or allreduce");
   }
 }
 
@@ -57,8 +65,9 @@ void run(const bench::Arguments& arguments) {
 
 int main(int argc, char** argv) {
   try {
-    run(bench::Arguments(argc, argv,
-                         {"--part", "--data", "--efforts", "--link", "--seconds", "--figures"}));
+    run(bench::Arguments(
+        argc, argv,
+        {"--part", "--data", "--efforts", "--folder", "--link", "--seconds", "--figures"}));
   } catch (const std::exception& error) {
     std::cerr << "fields: " << error.what() << '\n';
     int started = 0;

@@ -23,6 +23,15 @@ struct FieldSettings {
 /// Ratio and speed of each effort on each field, beside zfp.
 void run_streams(const FieldSettings& settings);
 
+/// Each codec's error against its bits, and a copy of each field in `folder`, for sz3.py.
+void run_curves(const FieldSettings& settings, const std::string& folder);
+
+/// The time to restore one plane of a field of 512^3 values, beside the time for all of it.
+void run_plane(const FieldSettings& settings);
+
+/// Ratio and speed of Lossless on each field, beside a byte shuffle and zstd at level 1.
+void run_lossless(const FieldSettings& settings);
+
 /// How much larger the stream of random bits is than the bits.
 void run_growth(const FieldSettings& settings);
 

@@ -11,12 +11,11 @@ namespace bench {
 namespace {
 
 qcomm::ErrorBounded compressor_for(const Field& field, double bound, const std::string& effort) {
-  if (effort != "fast" && effort != "compact") {
-    throw std::invalid_argument("the effort is '" + effort + "'; it must be fast or compact");
-  }
-  return {.relative = bound,
-          .effort = effort == "fast" ? qcomm::Effort::fast : qcomm::Effort::compact,
-          .fill = field.fill};
+  const std::optional<qcomm::Effort> chosen = raw::parse_effort(effort);
+  if (!chosen)
+    throw std::invalid_argument("the effort is '" + effort +
+                                "'; it must be fast, compact or smallest");
+  return {.relative = bound, .effort = *chosen, .fill = field.fill};
 }
 
 }  // namespace
@@ -29,7 +28,15 @@ Coder qcomm_coder(const Field& field, double bound, const std::string& effort) {
   };
   const auto decompress = [=](auto& values) { qcomm::decompress(compressor, *stream, values); };
   return {[=, &field] { return (*stream = std::visit(compress, field.values)).size(); },
-          [=](raw::Values& restored) { std::visit(decompress, restored); }};
+          [=](raw::Values& restored) { std::visit(decompress, restored); },
+          [=, &field](std::size_t index, raw::Values& restored) {
+            const qcomm::Shape plane{1, field.extents.at(1), field.extents.at(2)};
+            std::visit(
+                [&](auto& values) {
+                  qcomm::decompress_box(compressor, *stream, {index, 0, 0}, plane, values);
+                },
+                restored);
+          }};
 }
 
 BoundedSum bounded_sum(const Field& field, double bound, const std::string& effort) {

@@ -1,4 +1,6 @@
 #include <array>
+#include <cmath>
+#include <filesystem>
 #include <map>
 
 #include "allreduce/timing.hpp"
@@ -104,6 +106,34 @@ void run_streams(const FieldSettings& settings) {
   }
   for (const std::string& codec : codecs) {
     print_with_mean(report_for(codec, settings.figures_file), rows[codec]);
+  }
+}
+
+void run_curves(const FieldSettings& settings, const std::string& folder) {
+  std::vector<std::string> codecs = settings.efforts;
+  codecs.emplace_back("zfp");
+  for (const Field& field : settings.fields) {
+    if (field.fill) continue;
+    const bool floats = std::holds_alternative<std::vector<float>>(field.values);
+    const double count = field.bytes() / (floats ? 4 : 8);
+    std::string name = field.name;
+    for (std::size_t d = 0; d < field.extents.size(); ++d)
+      name += (d == 0 ? "_" : "x") + std::to_string(field.extents[d]);
+    raw::write_bytes(std::filesystem::path{folder} / (name + (floats ? ".f32" : ".f64")),
+                     raw::bytes_of(field.values));
+    for (const std::string& codec : codecs) {
+      std::vector<double> bits;
+      std::vector<double> psnr;
+      for (int step = 0; step < 9; ++step) {
+        const Coder coder = make_coder(codec, field, std::pow(10, -1 - step / 2.0));
+        bits.push_back(8 * static_cast<double>(coder.compress()) / count);
+        raw::Values restored = blank_copy(field);
+        coder.decompress(restored);
+        psnr.push_back(raw::distortion_of(field.values, restored, field.fill).psnr);
+      }
+      add_series(settings.figures_file, "curves/" + field.name + "/" + codec + "/bits", bits);
+      add_series(settings.figures_file, "curves/" + field.name + "/" + codec + "/psnr", psnr);
+    }
   }
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t sum_bytes = std::size_t{64} << 20U;
 
-struct Entry {
+struct TimedSum {
   Contender contender;
   double wire_bytes = 0;  // Of one call, as a mean over the ranks.
   double share_of_bound = 0;
@@ -61,8 +61,8 @@ double largest_error(std::span<const float> result, std::span<const double> exac
 }
 
 // The first call is not a sample. It gives the figures that do not depend on time.
-Entry warm_up(const BoundedSum& sum, const Field& field, const Stopwatch& stopwatch,
-              std::span<const double> exact) {
+TimedSum warm_up(const BoundedSum& sum, const Field& field, const Stopwatch& stopwatch,
+                 std::span<const double> exact) {
   static_cast<void>(stopwatch.sample(sum.contender));
   const double allowed = timed_bound * raw::range_of(field.values, field.fill);
   const double error = over_ranks(MPI_MAX, largest_error(stopwatch.values, exact, field.fill));
@@ -85,7 +85,7 @@ struct MpiForm {
 struct Measured {
   const Field* field;
   double bytes;
-  std::vector<Entry> efforts;
+  std::vector<TimedSum> efforts;
 };
 
 Measured measure(const Field& field, std::vector<MpiForm>& forms, std::size_t rounds,
@@ -105,7 +105,7 @@ Measured measure(const Field& field, std::vector<MpiForm>& forms, std::size_t ro
   for (std::size_t round = 0; round < rounds || budget > 0; ++round) {
     for (MpiForm& form : forms) {
       form.seconds_a_byte.push_back(stopwatch.sample(form.contender) / input.bytes());
-      for (Entry& entry : result.efforts) {
+      for (TimedSum& entry : result.efforts) {
         budget -= entry.samples.emplace_back(stopwatch.sample(entry.contender));
       }
     }
@@ -113,7 +113,7 @@ Measured measure(const Field& field, std::vector<MpiForm>& forms, std::size_t ro
   return result;
 }
 
-FieldRow row_of(const Measured& measured, const Entry& entry, const MpiForm& mpi) {
+FieldRow row_of(const Measured& measured, const TimedSum& entry, const MpiForm& mpi) {
   const double seconds = median(entry.samples);
   const double mpi_seconds = median(mpi.seconds_a_byte) * measured.bytes;
   // No allreduce of plain floats sends less than this from its average rank.

@@ -20,6 +20,8 @@ class Zfp {
     if (n.size() == 1) zfp_field_set_size_1d(array_.get(), n[0]);
     if (n.size() == 2) zfp_field_set_size_2d(array_.get(), n[1], n[0]);
     if (n.size() == 3) zfp_field_set_size_3d(array_.get(), n[2], n[1], n[0]);
+    if (n.size() == 4) zfp_field_set_size_4d(array_.get(), n[3], n[2], n[1], n[0]);
+    if (n.size() == 5) zfp_field_set_size_4d(array_.get(), n[4], n[3], n[2], n[1] * n[0]);
     zfp_stream_set_accuracy(stream_.get(), tolerance);
     words_.resize(zfp_stream_maximum_size(stream_.get(), array_.get()) / sizeof(words_[0]) + 1);
     bits_.reset(stream_open(words_.data(), words_.size() * sizeof(words_[0])));

@@ -75,6 +75,11 @@ void measure_calls(const GpuSettings& settings) {
   add("hadamard-block4", qcomm::Hadamard{qcomm::BlockQuantizer{.bits = 4}});
   add("bounded", qcomm::ErrorBounded{.relative = 1e-3});
   add("topk", qcomm::TopK{.fraction = 0.01});
+  add("frequency", qcomm::FrequencyAware{});
+  for (std::size_t rank = 0; rank < inputs.size(); ++rank) {
+    inputs[rank] = generate<float>(Pattern::masked, bytes / sizeof(float), rank);
+  }
+  add("bounded-masked", qcomm::ErrorBounded{.relative = 1e-3});
 }
 
 }  // namespace bench

@@ -95,6 +95,7 @@ void measure_codecs(const GpuSettings& settings) {
                    Pattern::field);
   table.add<float>("signs", qcomm::Signs{}, Pattern::noise);
   table.add<float>("sparse", qcomm::detail::SparseValues<qcomm::Uncompressed>{}, Pattern::sparse);
+  table.add<float>("sparse-qsgd", qcomm::SparseQsgd{}, Pattern::noise, false);
   table.add<float>("frequency", qcomm::FrequencyAware{}, Pattern::noise, false);
 }
 

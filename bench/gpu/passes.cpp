@@ -43,7 +43,8 @@ void measure_passes(const GpuSettings& settings) {
     detail::Rotation<float, Space>{launcher, 1024, qcomm::Random{0}}.apply(span_of(work), false);
   });
   add("selection", [&] {
-    detail::keep_largest(launcher, span_of(work), static_cast<float*>(nullptr), work.size() / 100);
+    detail::keep_largest(launcher, span_of(work), static_cast<float*>(nullptr), work.size() / 100,
+                         detail::SelectionMemory<float>{launcher, work.size()});
   });
 
   // What an owner does among eight ranks: it adds seven messages, encodes and decodes the sum.

@@ -78,6 +78,14 @@ std::size_t ThreadRanks::sum_in_exact_groups(int bits, int group_size) const {
                      qcomm::Hierarchical<qcomm::Uncompressed>{.group_size = group_size});
 }
 
+Contender unrotated_contender(int bits) {
+  const auto allreduce = over_mpi(BlockQuantizer{.bits = bits});
+  return {.name = "block" + std::to_string(bits),
+          .sum = [allreduce](std::span<const float> /*input*/, std::span<float> values) {
+            allreduce->sum(values);
+          }};
+}
+
 Contender rotated_contender(int bits) {
   const auto allreduce = over_mpi(qcomm::Hadamard{BlockQuantizer{.bits = bits}});
   return {.name = "hadamard" + std::to_string(bits),
@@ -86,12 +94,12 @@ Contender rotated_contender(int bits) {
           }};
 }
 
-Overlapper make_overlapper(int bits) {
+Overlapper make_overlapper(int bits, bool borrows) {
   const auto allreduce = over_mpi(BlockQuantizer{.bits = bits});
   return {.sum = [allreduce](std::span<float> values) { allreduce->sum(values); },
           .sum_during =
-              [allreduce](std::span<float> values, const Computation& computation) {
-                qcomm::Request request = allreduce->start_sum(values);
+              [allreduce, borrows](std::span<float> values, const Computation& computation) {
+                qcomm::Request request = allreduce->start_sum(values, {.borrow = borrows});
                 computation([&] { allreduce->progress(); });
                 request.wait();
               }};

@@ -27,6 +27,9 @@ class ThreadRanks {
 /// Hadamard over a BlockQuantizer, on MPI_COMM_WORLD.
 Contender rotated_contender(int bits);
 
+/// The BlockQuantizer alone.
+Contender unrotated_contender(int bits);
+
 /// Work that calls `progress` now and then.
 using Computation = std::function<void(const std::function<void()>& progress)>;
 
@@ -36,6 +39,6 @@ struct Overlapper {
   std::function<void(std::span<float> values, const Computation& computation)> sum_during;
 };
 
-Overlapper make_overlapper(int bits);
+Overlapper make_overlapper(int bits, bool borrows);
 
 }  // namespace bench

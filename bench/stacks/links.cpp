@@ -91,10 +91,12 @@ Contender step_of(const std::string& name, const Step& step) {
 void run_hadamard_speed(const StackSettings& settings) {
   Course course(student_t, settings);
   std::vector<Contender> contenders = mpi_contenders();
+  const std::size_t baselines = contenders.size();
+  contenders.push_back(unrotated_contender(4));
   contenders.push_back(rotated_contender(4));
   const std::vector<Course::Result> results = course.race(contenders, 5);
   double best_mpi = std::numeric_limits<double>::infinity();
-  for (std::size_t i = 0; i + 1 < results.size(); ++i) {
+  for (std::size_t i = 0; i < baselines; ++i) {
     best_mpi = std::min(best_mpi, results[i].seconds);
   }
 
@@ -118,7 +120,8 @@ void run_overlap(const StackSettings& settings) {
   const std::string mode = has_thread ? "thread" : "progress";
 
   Course course(gaussian, settings);
-  const Overlapper overlapper = make_overlapper(8);
+  const Overlapper overlapper = make_overlapper(8, true);
+  const Overlapper copying = make_overlapper(8, false);
   Products products;
   const Contender exchange = step_of("exchange alone", overlapper.sum);
   const Contender computation =
@@ -134,15 +137,18 @@ void run_overlap(const StackSettings& settings) {
     overlapper.sum(values);
     products.run();
   };
-  const auto unattended = [&](std::span<float> values) {
-    overlapper.sum_during(values, [&](const auto& /*progress*/) { products.run(); });
+  const auto started = [&](const Overlapper& on, bool calls_progress) {
+    return [&products, &on, calls_progress](std::span<float> values) {
+      on.sum_during(values, [&](const auto& progress) {
+        calls_progress ? products.run(progress) : products.run();
+      });
+    };
   };
-  const auto attended = [&](std::span<float> values) {
-    overlapper.sum_during(values, [&](const auto& progress) { products.run(progress); });
-  };
-  std::vector<Contender> steps{exchange, computation, step_of("blocking", blocking),
-                               step_of("start, wait", unattended)};
-  if (!has_thread) steps.push_back(step_of("start, progress, wait", attended));
+  const std::string attended = has_thread ? "start, wait" : "start, progress, wait";
+  std::vector<Contender> steps{exchange, computation, step_of("blocking", blocking)};
+  if (!has_thread) steps.push_back(step_of("start, wait", started(copying, false)));
+  steps.push_back(step_of(attended, started(copying, !has_thread)));
+  steps.push_back(step_of("the same, with borrow", started(overlapper, !has_thread)));
   const std::vector<Course::Result> results = course.race(steps, 7);
   const Course::Result& blocked = results[2];
   if (!(results.back().error < 2 * blocked.error)) {

@@ -3,6 +3,7 @@
 import argparse
 import base64
 import html
+import json
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -45,9 +46,12 @@ def checksums(rows: list[Row]) -> tuple[str, int]:
     for (operation, stack, size), case in group(
         rows, lambda row: (row.operation, row.stack, int(row.bytes))
     ).items():
-        sums = [sorted({row.value for row in case if row.target == name}) for name in targets]
+        sums = [
+            sorted({row.value.zfill(results.CHECKSUM_DIGITS) for row in case if row.target == name})
+            for name in targets
+        ]
         verdict = "same" if sum(map(bool, sums)) > 1 else "not compared"
-        if len({row.value for row in case}) > 1:
+        if len({row.checksum for row in case}) > 1:
             verdict = "DIFFER"
         lines.append(
             [f"{operation} {stack}", charts.size_name(size), *map(" ".join, sums), verdict]
@@ -90,7 +94,8 @@ def main() -> None:
     except (OSError, ValueError) as error:
         sys.exit(f"study: {error}")
     if arguments.figures:
-        arguments.figures.write_text(f'"rows": {len(rows)}\n"differing_checksums": {differing}\n')
+        figures = {"rows": len(rows), "differing_checksums": differing}
+        arguments.figures.write_text(json.dumps(figures) + "\n")
     print(f"Wrote {arguments.out / 'report.html'}; {differing} checksums differ.")
 
 

@@ -21,6 +21,12 @@ std::string cells(std::initializer_list<std::string> values) {
   return line;
 }
 
+/// An apostrophe keeps a spreadsheet from running the cell as a formula. results.py takes it off.
+std::string as_text(const std::string& cell) {
+  const std::size_t first = cell.find_first_not_of("' \t\r\n");
+  return first != std::string::npos && first == cell.find_first_of("-=+@") ? "'" + cell : cell;
+}
+
 std::string processor() {
   std::ifstream info{"/proc/cpuinfo"};
   std::string line;
@@ -34,9 +40,9 @@ std::string processor() {
 
 Rows::Rows(const std::string& file, const std::string& label, const std::string& commit)
     : machine_{cells(
-          {label, processor(), BENCH_COMPILER,
+          {as_text(label), processor(), BENCH_COMPILER,
            text(KOKKOS_VERSION / 10000, ".", KOKKOS_VERSION / 100 % 100, ".", KOKKOS_VERSION % 100),
-           commit})} {
+           as_text(commit)})} {
   if (file.empty()) return;
   const bool is_new = !std::filesystem::exists(file);
   file_.open(file, std::ios::app);

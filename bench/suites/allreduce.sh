@@ -18,14 +18,19 @@ Lists take commas.
 
   --parts          sweep    time, error and traffic of each stack, beside MPI_Allreduce
                    ranks    error over 64 threads that act as ranks
+                   reducers  each reducer's time on up to 1,024 simulated ranks (not by default)
                    memory   time, scratch and resident memory at 64MiB and 640MiB
-                   compile  time to build examples/quickstart.cpp
-  --links          shm, or a rate such as 200mbit (default: shm,10gbit,1gbit; for memory, shm)
+                   footprint  each reducer's peak memory over the buffer at 320MiB, that of save(),
+                            and the copies and the time of started calls
+                   compile  time to compile the quickstart and AnyAllreduce, and with qcomm::compiled
+  --links          shm, or a rate such as 200mbit, which may have a one-way delay: 1gbit+10ms
+                   (default: shm,10gbit,1gbit; for memory, shm)
   --hosts          numbers of ranks; on a shaped link each has a host of its own (default: 2)
   --sizes          default: $every_size
   --stacks         gloo; mpi (always measured); or a compressor, then any of its words:
                      uncompressed, fp16, bf16
                      block2, block4, block8    -stochastic or -nearest (default: subtractive)
+                     adaptive2, adaptive4, adaptive8
                      qsgd4, qsgd8, qsgd16      -linear (default) or -exponential; -l2
                      with any of them          -ring or -tree (default: ScatterReduce);
                                                -always or -never (MpiTransport's native_sum)
@@ -79,6 +84,8 @@ part_ranks() {
   measure ranks shm 1 "${options[--sizes]:-1MiB}" "${options[--stacks]:-$every_stack}"
 }
 
+part_reducers() { measure reducers shm 1 "${options[--sizes]:-8B,64KiB,4MiB}" block8; }
+
 part_memory() {
   local link ranks stack size memory_links stacks sizes
   IFS=, read -ra memory_links <<<"${options[--links]:-shm}"
@@ -94,27 +101,54 @@ part_memory() {
   done
 }
 
+part_footprint() {
+  local ranks name size sizes
+  IFS=, read -ra sizes <<<"${options[--sizes]:-320MiB}"
+  for ranks in "${hosts[@]}"; do
+    printf '\nFootprint on %s ranks, with block8 unless another is named\n' "$ranks"
+    for size in "${sizes[@]}"; do
+      for name in scatter_reduce ring tree hierarchical deadline semi_async gossip gossip_list \
+        gossip_uncompressed save; do
+        measure footprint shm "$ranks" "$size" "$name"
+      done
+    done
+    measure footprint shm "$ranks" 64MiB started_copies
+    measure footprint shm "$ranks" 4KiB slots
+  done
+}
+
+# The files take turns three times, and the shortest time of each counts.
 part_compile() {
-  local start seconds
-  find "$build/bench" -path '*/bench_quickstart.dir/*.o' -delete
-  start=$(date +%s%N)
-  CCACHE_DISABLE=1 cmake --build "$build" --target bench_quickstart >&2 ||
-    die "examples/quickstart.cpp does not build."
-  seconds=$(LC_ALL=C awk -v ns=$(($(date +%s%N) - start)) 'BEGIN { printf "%.2f", ns / 1e9 }')
-  printf '\nexamples/quickstart.cpp compiles and links in %s s\n' "$seconds"
-  printf '"compile/quickstart": {"seconds": %s}\n' "$seconds" >>"$figures"
+  local name start took seconds ratio
+  local names=(floor quickstart quickstart_compiled any_allreduce any_allreduce_compiled)
+  local -A least=()
+  for name in "${names[@]}" "${names[@]}" "${names[@]}"; do
+    find "$build/bench" -path "*/bench_compile_$name.dir/*.o" -delete
+    start=$(date +%s%N)
+    CCACHE_DISABLE=1 cmake --build "$build" --target "bench_compile_$name" >&2 ||
+      die "the file for $name does not compile."
+    took=$((($(date +%s%N) - start) / 1000000))
+    ((took >= ${least[$name]:-took + 1})) || least[$name]=$took
+  done
+  printf '\nTime to compile one file; the floor includes only Kokkos_Core.hpp and mpi.h\n'
+  for name in "${names[@]}"; do
+    read -r seconds ratio < <(LC_ALL=C awk -v own="${least[$name]}" -v floor="${least[floor]}" \
+      'BEGIN { printf "%.2f %.2f\n", own / 1000, own / floor }')
+    printf '%-24s%7s s%7s times the floor\n' "$name" "$seconds" "$ratio"
+    add_figure "compile/$name" "{\"seconds\": $seconds, \"over_floor\": $ratio}"
+  done
 }
 
 run() {
   local part parts links hosts default_parts=sweep
   local filters=${options[--links]}${options[--hosts]}${options[--sizes]}${options[--stacks]}
-  [[ -n $filters ]] || default_parts+=,ranks,memory,compile
-  read_list parts --parts "$default_parts" 'sweep|ranks|memory|compile' \
-    "sweep, ranks, memory or compile"
-  read_list links --links shm,10gbit,1gbit 'shm|[1-9][0-9]*[kmg]bit' "shm or a rate like 1gbit"
+  [[ -n $filters ]] || default_parts+=,ranks,memory,footprint,compile
+  read_list parts --parts "$default_parts" 'sweep|ranks|reducers|memory|footprint|compile' \
+    "sweep, ranks, reducers, memory, footprint or compile"
+  read_links links shm,10gbit,1gbit
   read_list hosts --hosts 2 '[2-9]|[1-9][0-9]+' "whole numbers from 2"
 
-  need_toolchain libgloo-dev iproute2
+  need_bench libgloo-dev iproute2
   build_targets bench bench_allreduce
   export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
   announce_generated_data

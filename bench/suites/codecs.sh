@@ -3,6 +3,7 @@
 
 every_codec=uncompressed,fp16,bf16,block8,block8-stochastic,block8-nearest
 every_codec+=,block4,block4-stochastic,block4-nearest,block2,block2-stochastic,block2-nearest
+every_codec+=,adaptive8,adaptive4,adaptive2
 every_codec+=,qsgd16-linear,qsgd8-linear,qsgd4-linear
 every_codec+=,qsgd16-exponential,qsgd8-exponential,qsgd4-exponential
 
@@ -17,6 +18,7 @@ Runs on Kokkos's default execution space. Lists take commas.
 
   --codecs   uncompressed, fp16, bf16
              block2, block4, block8    -stochastic or -nearest (default: subtractive)
+             adaptive2, adaptive4, adaptive8    with a quarter of a bit more, as block has
              qsgd4, qsgd8, qsgd16      -linear (default) or -exponential; -l2
              default: every compressor, width, rounding and dithering
   --sizes    default: 64MiB, which is in memory, and 128KiB, which is in cache; on a GPU, 1GiB

@@ -57,7 +57,7 @@ run() {
   local part parts links program
   read_list parts --parts training,error,speed,scale 'training|error|speed|scale' \
     "training, error, speed or scale"
-  read_list links --links 10gbit,1gbit 'shm|[1-9][0-9]*[kmg]bit' "shm or a rate like 1gbit"
+  read_links links 10gbit,1gbit
   [[ ${options[--seeds]} =~ ^[1-9][0-9]{0,3}$ ]] ||
     die "--seeds is '${options[--seeds]}'; it takes a whole number from 1 to 9999."
   if [[ -n $data ]]; then
@@ -65,7 +65,7 @@ run() {
     data=$(realpath -- "$data")
   fi
 
-  need_toolchain iproute2 'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev'
+  need_bench iproute2 'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev'
   build_targets bench bench_dlrm
   export OMP_NUM_THREADS=1
   program=("$build/bench/bench_dlrm" --seeds "${options[--seeds]}" --figures "$figures"

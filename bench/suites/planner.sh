@@ -11,7 +11,7 @@ With no option it takes about five minutes. Lists take commas.
 
   --parts  model   twelve stacks on two hosts, and the choices for four error limits
            ratios  the ratio that is reached for a target, on fields
-  --links  shm, or rates like 1gbit (default: shm,10gbit,1gbit,200mbit)
+  --links  shm, or rates like 1gbit or 1gbit+10ms (default: shm,10gbit,1gbit,200mbit)
   --sizes  default: ${options[--sizes]}
   --data   a folder of raw arrays, as for scripts/bench fields (default: generated ones)
 
@@ -32,9 +32,9 @@ part_ratios() { run_mpi 2 "${program[@]}" --part ratios || fail ratios; }
 run() {
   local part parts links program
   read_list parts --parts model,ratios 'model|ratios' "model or ratios"
-  read_list links --links shm,10gbit,1gbit,200mbit 'shm|[1-9][0-9]*[kmg]bit' "shm or a rate like 1gbit"
+  read_links links shm,10gbit,1gbit,200mbit
   find_fields
-  need_toolchain iproute2
+  need_bench iproute2
   build_targets bench bench_planner
   export OMP_NUM_THREADS=1
   program=("$build/bench/bench_planner" --sizes "${options[--sizes]}" --figures "$figures"

@@ -77,6 +77,7 @@ part_overlap() {
 
 part_training() {
   local methods=(uncompressed topk signs lowrank) log=${figures%/*}/training method only=()
+  local key value
   for method in "${methods[@]}"; do only+=(--only "$method"); done
   echo
   "$root/scripts/demo" --seeds "${options[--seeds]}" "${only[@]}" | tee "$log" || {
@@ -84,8 +85,9 @@ part_training() {
     return
   }
   # The demo's table has a row for each method, in order, with "ACCURACY% SENT MB" in it.
-  awk -v names="${methods[*]}" -v figures="$figures" '
-    function figure(key, value) { printf "\"training_%s_%s\": %.4f\n", name[row], key, value >>figures }
+  : >"$log.figures"
+  LC_ALL=C awk -v names="${methods[*]}" -v figures="$log.figures" '
+    function figure(key, value) { printf "training_%s_%s %.4f\n", name[row], key, value >>figures }
     BEGIN {
       rows = split(names, name)
       printf "\n%-28s%12s%12s\n", "Beside uncompressed", "points lost", "bytes ratio"
@@ -100,18 +102,19 @@ part_training() {
       printf "  %-26s%12.2f%11.2fx\n", name[row], accuracy - field[1], sent / field[2]
     }
     END { exit row != rows }' "$log" || fail "reading the demo's table"
+  while read -r key value; do add_figure "$key" "$value"; done <"$log.figures"
 }
 
 run() {
   local part parts links overlap_links program
-  local all=hadamard,custom,training,products,overlap,hierarchical link='shm|[1-9][0-9]*[kmg]bit'
+  local all=hadamard,custom,training,products,overlap,hierarchical
   read_list parts --parts $all "${all//,/|}" "any of ${all//,/, }"
-  read_list links --links 1gbit,10gbit "$link" "shm or a rate like 1gbit"
-  read_list overlap_links --links 200mbit,1gbit "$link" "shm or a rate like 1gbit"
+  read_links links 1gbit,10gbit
+  read_links overlap_links 200mbit,1gbit
   [[ ${options[--seeds]} =~ ^[1-9][0-9]{0,3}$ ]] ||
     die "--seeds is '${options[--seeds]}'; it takes a whole number from 1 to 9999."
 
-  need_toolchain iproute2 'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev'
+  need_bench iproute2 'libopenblas-serial-dev|libopenblas-pthread-dev|libopenblas-openmp-dev'
   build_targets bench bench_stacks
   export OMP_NUM_THREADS=1
   program=("$build/bench/bench_stacks" --figures "$figures")

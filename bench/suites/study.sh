@@ -14,7 +14,7 @@ Writes results.csv and report.html, in a few minutes. Lists take commas.
 
   --out     the folder for them (default: study). A results.csv there is never replaced
   --label   this machine's name in the report (default: its host name)
-  --links   shm, or rates like 1gbit (default: shm,10gbit,1gbit)
+  --links   shm, or rates like 1gbit or 1gbit+10ms (default: shm,10gbit,1gbit)
   --sizes   default: ${options[--sizes]}
   --preset  cuda or hip, to add a GPU with the Kokkos in Kokkos_ROOT
   --merge   CSV files of earlier studies: compares them, and measures nothing
@@ -25,7 +25,7 @@ EOF
 
 measure() {
   local link links commit preset=${options[--preset]}
-  read_list links --links shm,10gbit,1gbit 'shm|[1-9][0-9]*[kmg]bit' "shm or a rate like 1gbit"
+  read_links links shm,10gbit,1gbit
   [[ $preset =~ ^(bench|cuda|hip)$ ]] || die "--preset is '$preset'; it takes bench, cuda or hip"
   need_preset "$preset"
   need_packages iproute2

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <map>
 #include <optional>
-#include <span>
 #include <stdexcept>
 
 namespace bench {
@@ -21,25 +21,6 @@ std::optional<double> parse_quantity(const std::string& text, const Units& units
 }
 
 }  // namespace
-
-Arguments::Arguments(int argc, char** argv, std::initializer_list<std::string_view> known) {
-  const std::span words(argv, static_cast<std::size_t>(argc));
-  for (std::size_t i = 1; i < words.size(); i += 2) {
-    const std::string name = words[i];
-    if (std::find(known.begin(), known.end(), name) == known.end()) {
-      std::string message = "unknown option '" + name + "'; the options are";
-      for (const std::string_view option : known) message.append(" ").append(option);
-      throw std::invalid_argument(message);
-    }
-    if (i + 1 == words.size()) throw std::invalid_argument(name + " needs a value");
-    values_[name] = words[i + 1];
-  }
-}
-
-std::string Arguments::get(const std::string& name, const std::string& fallback) const {
-  const auto found = values_.find(name);
-  return found == values_.end() ? fallback : found->second;
-}
 
 std::vector<std::string> Arguments::list(const std::string& name,
                                          const std::string& fallback) const {
@@ -59,6 +40,11 @@ std::vector<std::string> split(const std::string& text, char separator) {
 }
 
 std::size_t parse_bytes(const std::string& text) {
+  if (text.size() > 1 && text[0] == '0' && text[1] >= '0' && text[1] <= '9') {
+    throw std::invalid_argument("the size '" + text +
+                                "' has a leading zero. A comma separates sizes, so write 4096 for "
+                                "4,096");
+  }
   const auto bytes =
       parse_quantity(text, {{"", 1}, {"B", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}});
   // The limit keeps a length within MPI's int.

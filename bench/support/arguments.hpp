@@ -1,27 +1,22 @@
 #pragma once
 
 #include <cstddef>
-#include <initializer_list>
-#include <map>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "command_line.hpp"
 
 namespace bench {
 
-/// A command line of `--name value` pairs. Like the parsers below, it throws
+/// A command line whose options all take a value. Like the parsers below, it throws
 /// std::invalid_argument on what it cannot read.
-class Arguments {
+class Arguments : public demo::CommandLine {
  public:
-  Arguments(int argc, char** argv, std::initializer_list<std::string_view> known);
+  Arguments(int argc, char** argv, Names known) : CommandLine({argv + 1, argv + argc}, known) {}
 
-  [[nodiscard]] std::string get(const std::string& name, const std::string& fallback) const;
   /// The items of an option whose value is a list with commas.
   [[nodiscard]] std::vector<std::string> list(const std::string& name,
                                               const std::string& fallback) const;
-
- private:
-  std::map<std::string, std::string> values_;
 };
 
 std::vector<std::string> split(const std::string& text, char separator);

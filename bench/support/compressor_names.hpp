@@ -40,8 +40,9 @@ class Name {
   std::string head_;
 };
 
-using AnyCompressor = std::variant<qcomm::Uncompressed, qcomm::Fp16, qcomm::Bf16,
-                                   qcomm::BlockQuantizer, qcomm::GlobalQsgd>;
+using AnyCompressor =
+    std::variant<qcomm::Uncompressed, qcomm::Fp16, qcomm::Bf16, qcomm::BlockQuantizer,
+                 qcomm::AdaptiveQuantizer, qcomm::GlobalQsgd>;
 
 inline qcomm::BlockQuantizer take_block_quantizer(int bits, Name& name) {
   qcomm::BlockQuantizer settings{.bits = bits};
@@ -67,6 +68,8 @@ inline AnyCompressor take_compressor(Name& name) {
   if (name.head() == "bf16") return qcomm::Bf16{};
   for (const int bits : {2, 4, 8}) {
     if (name.head() == "block" + std::to_string(bits)) return take_block_quantizer(bits, name);
+    if (name.head() == "adaptive" + std::to_string(bits))
+      return qcomm::AdaptiveQuantizer{.bits = bits + 0.25};
   }
   for (const int bits : {4, 8, 16}) {
     if (name.head() == "qsgd" + std::to_string(bits)) return take_global_qsgd(bits, name);

@@ -17,7 +17,7 @@ namespace bench {
 template <class Settings, class Read>
 int run_one_part(const char* program, int argc, char** argv,
                  const std::map<std::string, void (*)(const Settings&)>& parts,
-                 std::initializer_list<std::string_view> known, const Read& read) {
+                 Arguments::Names known, const Read& read) {
   return demo::main_on_ranks(program, argc, argv, [&](auto /*arguments*/) {
     if (world_rank() != 0) std::cout.setstate(std::ios::badbit);
     Settings settings;

@@ -1,14 +1,20 @@
 #include "support/report.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <fstream>
 #include <iomanip>
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <stdexcept>
 #include <utility>
 
 namespace bench {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 constexpr int name_width = 26;
 constexpr int column_width = 12;
@@ -44,25 +50,25 @@ std::string show(double value, Unit unit) {
   return scientific(value, 2);
 }
 
-// JSON cannot spell NaN or Inf.
-std::string json_number(double value) {
-  std::ostringstream text;
-  text << std::setprecision(10) << value;
-  return std::isfinite(value) ? text.str() : "null";
-}
-
-// A row may be named after a file.
-std::string json_text(std::string text) {
-  for (char& letter : text) {
-    if (letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < ' ') letter = '_';
-  }
-  return text;
+// A count is written as an integer. The library writes NaN and Inf as null.
+Json json_number(double value) {
+  const bool whole = std::abs(value) < 0x1p53 && value == std::trunc(value);
+  return whole ? Json(static_cast<std::int64_t>(value)) : Json(value);
 }
 
 std::ofstream open_figures(const std::string& file) {
   std::ofstream figures(file, std::ios::app);
   if (!figures) throw std::runtime_error("cannot write to " + file);
   return figures;
+}
+
+// A row may be named after a file, whose name need not be UTF-8. Keys never need an escape.
+void append(const std::string& file, std::string key, const Json& value) {
+  if (file.empty()) return;
+  std::ranges::replace_if(
+      key, [](unsigned char c) { return c == '"' || c == '\\' || c < ' '; }, '_');
+  open_figures(file)
+      << Json::object({{key, value}}).dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 
 void print_name(const std::string& name) {
@@ -73,8 +79,9 @@ void print_name(const std::string& name) {
 
 Report::Report(const std::string& title, std::string prefix, std::vector<Column> columns,
                const std::string& figures_file)
-    : prefix_(std::move(prefix)), columns_(std::move(columns)) {
-  if (!figures_file.empty()) figures_ = open_figures(figures_file);
+    : prefix_(std::move(prefix)), columns_(std::move(columns)), figures_file_(figures_file) {
+  // A file that cannot be written is refused before anything is measured.
+  if (!figures_file.empty()) open_figures(figures_file);
   std::cout << '\n' << title << '\n';
   print_name("");
   for (const Column& column : columns_) std::cout << std::setw(column_width) << column.heading;
@@ -82,39 +89,33 @@ Report::Report(const std::string& title, std::string prefix, std::vector<Column>
 }
 
 void Report::add(const std::string& name, const std::vector<std::optional<double>>& values) {
-  std::string members;
+  Json members = Json::object();
   print_name(name);
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     const std::optional<double>& value = values.at(i);
     std::cout << std::setw(column_width) << (value ? show(*value, columns_[i].unit) : "-");
-    if (!value) continue;
-    members += (members.empty() ? "\"" : ", \"") + columns_[i].key + "\": " + json_number(*value);
+    if (value) members[columns_[i].key] = json_number(*value);
   }
   std::cout << '\n' << std::flush;
-  if (figures_.is_open()) {
-    figures_ << '"' << prefix_ << '/' << json_text(name) << "\": {" << members << "}\n"
-             << std::flush;
-  }
+  append(figures_file_, prefix_ + '/' + name, members);
 }
 
 void add_figure(const std::string& figures_file, const std::string& key, double value) {
-  if (figures_file.empty()) return;
-  open_figures(figures_file) << '"' << key << "\": " << json_number(value) << '\n';
+  append(figures_file, key, json_number(value));
 }
 
 void show_figure(const std::string& figures_file, const std::string& key, double value) {
-  std::cout << "  " << std::left << std::setw(38) << key << std::right << std::setprecision(4)
-            << value << '\n'
+  std::cout << "  " << std::left << std::setw(37) << key << ' ' << std::right
+            << std::setprecision(4) << value << '\n'
             << std::flush;
   add_figure(figures_file, key, value);
 }
 
 void add_series(const std::string& figures_file, const std::string& key,
                 const std::vector<double>& values) {
-  if (figures_file.empty()) return;
-  std::string items;
-  for (const double value : values) items += (items.empty() ? "" : ", ") + json_number(value);
-  open_figures(figures_file) << '"' << json_text(key) << "\": [" << items << "]\n";
+  Json items = Json::array();
+  for (const double value : values) items.push_back(json_number(value));
+  append(figures_file, key, items);
 }
 
 std::string size_name(std::size_t bytes) {

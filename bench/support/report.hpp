@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <fstream>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,8 +28,8 @@ struct Column {
   Unit unit;
 };
 
-/// Prints a table row by row. Given a file, it also appends each row to it as one member of a
-/// JSON object a line, `"prefix/name": {...}`, which scripts/bench joins across programs.
+/// Prints a table row by row. Given a file, it also appends each row to it as a line of JSON,
+/// `{"prefix/name": {...}}`. scripts/bench joins the lines of all programs into one object.
 class Report {
  public:
   Report(const std::string& title, std::string prefix, std::vector<Column> columns,
@@ -42,10 +41,10 @@ class Report {
  private:
   std::string prefix_;
   std::vector<Column> columns_;
-  std::ofstream figures_;
+  std::string figures_file_;
 };
 
-/// Appends `"key": value` to the file of figures, if there is one.
+/// Appends `{"key": value}` to the file of figures, if there is one.
 void add_figure(const std::string& figures_file, const std::string& key, double value);
 
 /// Prints it too.

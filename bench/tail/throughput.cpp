@@ -15,14 +15,14 @@ namespace {
 using namespace qcomm::detail;
 
 /// Sends the bytes to the other rank, and gets all of its own: datagrams with their pacing,
-/// credits and repairs, as in a `Deadline`'s second stage.
+/// credits and repairs, as in a `Deadline`'s second phase.
 class UdpSwap {
  public:
   void operator()(std::span<std::byte> out, std::span<std::byte> in) {
     const auto describe = [] { return std::string{"a swap"}; };
-    const Notices::Words words{describe};
+    const FunctionRef<std::string()> words{describe};
     transfers_.begin(0, words, {});
-    Partner& partner = transfers_.partner(peer_[0]);
+    auto& partner = transfers_.partner(peer_[0]);
     partner.out[down].open(chunks_of(out, sent_, std::byte{1}));
     partner.in[down].open(chunks_of(in, arrived_, std::byte{0}), true);
     transfers_.start();
@@ -43,7 +43,7 @@ class UdpSwap {
   qcomm::UdpTransport transport_{MPI_COMM_WORLD, wire};
   std::unique_ptr<qcomm::Port> port_ = transport_.open_port(stats_, true);
   std::array<int, 1> peer_{1 - world_rank()};
-  Transfers transfers_{*port_, stats_, world_rank(), 2, peer_};
+  Transfers<qcomm::Port> transfers_{*port_, stats_, world_rank(), 2, peer_};
   std::vector<std::byte> sent_;
   std::vector<std::byte> arrived_;
 };
