@@ -48,11 +48,14 @@ check() {
   [[ $QCOMM_WERROR != ON ]] || flags+=(-Werror)
   ! is_quick || flags+=(-DQCOMM_TEST_HOST_ONLY)
   # The native lane checks the optimized code around the kernels.
-  printf '%s\n' -O2 support/kernels/bounded -O2 support/kernels/others -O0 programs/golden_checksums |
+  printf '%s\n' -O2 bindings/compiled/codecs -O2 bindings/compiled/bounded \
+    -O2 bindings/compiled/engine -O2 tests/support/kernels/simulated \
+    -O2 tests/support/kernels/simulated_bounded -O0 tests/programs/golden_checksums |
     while read -r level && read -r name; do
-      printf '%s\0' "$level" "$root/tests/$name.cpp" -o "$QCOMM_BUILD_ROOT/${name##*/}.o"
+      printf '%s\0' "$level" "$root/$name.cpp" -o "$QCOMM_BUILD_ROOT/${name##*/}.o"
     done | xargs -0 -n 4 -P "$(build_jobs)" aarch64-linux-gnu-g++ -c -std=c++20 -pthread \
-    "${flags[@]}" -I"$root/include" -I"$root/tests" -isystem "$kokkos/include/trilinos"
+    "${flags[@]}" -DQCOMM_COMPILED -I"$root/include" -I"$root/bindings/compiled/include" \
+    -I"$root/tests" -isystem "$kokkos/include/trilinos"
   aarch64-linux-gnu-g++ -pthread "$QCOMM_BUILD_ROOT"/*.o -o "$program" -L"$libraries" \
     -ltrilinos_kokkoscore
   qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH="$libraries" "$program"

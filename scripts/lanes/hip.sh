@@ -15,7 +15,7 @@ enter() { in_unstable "$@"; }
 compile() {
   # To clang, calling a host function from device code is always an error.
   # At -O1, LLVM 21's back end fails on ErrorBounded's kernels.
-  compile_for_gpu hip -DCMAKE_CXX_COMPILER=hipcc -DCMAKE_CXX_FLAGS_RELEASE='-O2 -Xarch_host -O0 -DQCOMM_BASELINE_ONLY' \
+  compile_for_gpu hip -DCMAKE_CXX_COMPILER=hipcc -DCMAKE_CXX_FLAGS_RELEASE="-O2 -Xarch_host -O0 $gpu_definitions" \
     -DRCCL_ROOT="$cache/rccl-headers/usr" -DQCOMM_NCCL_LIBRARY=rccl
 }
 

@@ -1,9 +1,10 @@
 # shellcheck shell=bash disable=SC2154
 # The test suite on Kokkos 5 with two OpenMP threads, Catch2 3 and the newest g++
 
+# The last three packages are for scripts/bench, which can be run in this lane.
 prepare() {
   require_unstable_packages g++ cmake ninja-build git libkokkos-dev libcatch2-dev libopenmpi-dev \
-    openmpi-bin
+    openmpi-bin libcli11-dev nlohmann-json3-dev jq
 }
 
 enter() { in_unstable "$@"; }

@@ -9,12 +9,12 @@ prepare() {
 
 # What the tests share knows no MPI, so it comes from the build of scripts/test.
 check() {
-  local lane=$QCOMM_BUILD_ROOT shared files='*'
-  QCOMM_BUILD_ROOT=${lane%/lanes/*} build_targets test qcomm_test_support
+  local kernels shared files='*'
+  need_kernels qcomm_test_support
   shared=$build/tests
   ! is_quick || files='[pt]*' # Polling, and the transport.
   configure_preset test -DQCOMM_MPI_TESTS="$files" \
-    -DCMAKE_CXX_FLAGS_RELEASE='-O0' -DQCOMM_PRECOMPILE=OFF \
+    -DCMAKE_CXX_FLAGS_RELEASE='-O0' -DQCOMM_PRECOMPILE=OFF -DQCOMM_KERNELS="$kernels" \
     -DQCOMM_TEST_LIBRARIES="$shared" -DMPI_CXX_COMPILER="$(command -v mpicxx.mpich)" \
     -DMPIEXEC_EXECUTABLE="$(command -v mpiexec.mpich)"
   local programs=("$root"/tests/programs/mpi_*.cpp)

@@ -6,8 +6,10 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/qcomm
 
+# A skipped lane succeeds. A caller that must tell it from a pass names a file in QCOMM_SKIPS.
 skip() {
   echo "LANE SKIPPED: $*"
+  [[ -z ${QCOMM_SKIPS:-} ]] || echo "$*" >>"$QCOMM_SKIPS"
   exit 0
 }
 
