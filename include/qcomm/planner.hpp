@@ -17,10 +17,10 @@
 
 namespace qcomm {
 
-/// Predicts whether compression will save time, and chooses the stack for an `AnyAllreduce`. All
-/// ranks get the same answers. It works on copies of the transport, in the memory of the instance
-/// if one is given, and else in that of the transport. Members that communicate throw
-/// `TransportError` as a collective does.
+/// Predicts whether compression will save time, and chooses the stack for an `AnyAllreduce`, or the
+/// compressor for streams and for calls that only move values. All ranks get the same answers. It
+/// works on copies of the transport, in the memory of the instance if one is given, and else in
+/// that of the transport. Members that communicate throw `TransportError` as a collective does.
 template <class T, class Instance = detail::FollowBuffer>
 class Planner {
   using Space = detail::SpaceFor<Instance, typename detail::DefaultSpaceOf<T>::Type>;
@@ -32,7 +32,7 @@ class Planner {
     const Space space = detail::instance_or_default<Space>(instance_);
     constexpr bool is_device = detail::Backend<Space>::is_device;
     detail::TransportGroup<T, Space> group{transport_, space};
-    detail::RealTrials<float, T, Space> trials{transport_, space};
+    detail::SumTrials<float, T, Space> trials{transport_, space};
     hardware_ = detail::Probe{group, trials, is_device}.run(
         detail::preferred_message_bytes<Space>(transport_),
         !is_device && !StreamTransport<T> && detail::honours_sizes(transport_));
@@ -63,7 +63,7 @@ class Planner {
     return prediction;
   }
 
-  /// Sums the ranks' samples with any stack, and returns its error, ratio and predicted time. Every
+  /// Runs any stack on the ranks' samples, and returns its error, ratio and predicted time. Every
   /// rank must call it, with a sample as for `choose`. It throws what `choose` throws for the
   /// sample, and `InvalidArgument` for an unusable stack.
   template <class Sample>
@@ -75,8 +75,8 @@ class Planner {
   }
 
   /// Returns the best stack for an objective: a `Fastest`, a `LeastError` or a `Loosest`. Every
-  /// rank must call it. The sample is a vector, span or View of what this rank would sum, and is
-  /// not changed.
+  /// rank must call it. The sample is a vector, span or View of what this rank would sum or send,
+  /// and is not changed.
   ///
   /// It throws `InvalidArgument` if the objective is out of range, if the sample is empty, constant
   /// or not finite, or if the samples' sum is zero. It also does so, and names the nearest result,
@@ -87,8 +87,8 @@ class Planner {
     return with_evaluator(
         sample, options, [&] { return detail::describe(objective); },
         [&](auto& evaluator) {
-          return transport_.size() == 1 ? evaluator.assess("none")
-                                        : detail::Search{evaluator, is_probed_}.find(objective);
+          if (transport_.size() == 1 && !evaluator.copies()) return evaluator.assess("none");
+          return detail::Search{evaluator, is_probed_ && !evaluator.copies()}.find(objective);
         });
   }
 
@@ -101,12 +101,13 @@ class Planner {
     using Value = detail::ValueOf<const Sample>;
     const Space space = detail::instance_or_default<Space>(instance_);
     detail::TransportGroup<T, Space> group{transport_, space};
+    const bool copies = options.operation == Operation::copy;
     std::string request;
     std::string fault;
     std::vector<Value> values;
     try {
-      request = describe();
-      values = copy_to_host<Value>(sample, space, options.shape);
+      request = describe() + (copies ? " in a copy" : "");
+      values = copy_to_host<Value>(sample, space, options.shape, copies);
     } catch (const InvalidArgument& error) {
       fault = error.what();
     }
@@ -114,7 +115,9 @@ class Planner {
     group.require_same(detail::text(request, " for ", options.count, " values, from a sample of ",
                                     values.size(), " ", detail::type_name<Value>(), " values"));
     group.require_same(detail::describe(hardware_));
-    detail::RealTrials<Value, T, Space> trials{transport_, space};
+    detail::SumTrials<Value, T, Space> sums{transport_, space};
+    detail::CopyTrials<Value, Space> streams{group, space};
+    detail::Trials<Value>& trials = copies ? static_cast<detail::Trials<Value>&>(streams) : sums;
     detail::Evaluator<Value> evaluator{group, trials, hardware_, std::move(values), options};
     Choice choice = work(evaluator);
     choice.prediction.is_probed = is_probed_;
@@ -125,9 +128,10 @@ class Planner {
     return choice;
   }
 
+  /// With `as_stream`, the values and the shape become those that a stream of the sample has.
   template <class Value, class Sample>
-  static std::vector<Value> copy_to_host(const Sample& sample, const Space& space,
-                                         const Shape& shape) {
+  static std::vector<Value> copy_to_host(const Sample& sample, const Space& space, Shape& shape,
+                                         bool as_stream) {
     using Traits = detail::BufferTraits<const Sample>;
     static_assert(detail::Backend<Space>::is_device ||
                       detail::Backend<Space>::template reaches<typename Traits::Memory>,
@@ -136,8 +140,15 @@ class Planner {
     detail::check_contiguous(buffer, shape);
     std::vector<Value> values(buffer.values.size());
     detail::Backend<Space>::fence(space);
-    detail::Backend<Space>::copy(space, values.data(), buffer.values.data(),
-                                 buffer.values.size_bytes());
+    detail::Launcher<Space> launcher{space};
+    const Value* first = buffer.values.data();
+    if (as_stream) shape = detail::shape_for(buffer.as_const(), shape);
+    if (as_stream && !buffer.arrangement.is_row_major()) {
+      const std::span ordered{launcher.template take<Value>(values.size()), values.size()};
+      detail::rearrange(launcher, first, buffer.arrangement, ordered, true);
+      first = ordered.data();
+    }
+    detail::Backend<Space>::copy(space, values.data(), first, buffer.values.size_bytes());
     detail::Backend<Space>::fence(space);
     return values;
   }

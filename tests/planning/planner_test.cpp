@@ -109,6 +109,67 @@ TEST_CASE("The loosest bound passes, and is close to failing") {
   CHECK((got.worst <= 0.00301 && got.choice.bound > 0.0025));
 }
 
+TEST_CASE("A plan for storage uses the smallest effort, and holds for the stream of a View") {
+  const Kokkos::View<float***, Kokkos::LayoutLeft, Kokkos::HostSpace> field{"field", 20, 33, 27};
+  for (int i = 0; i < 20 * 33 * 27; ++i)
+    field.data()[i] =
+        std::sin(0.11F * float(i % 20) + 0.07F * float(i / 20 % 33) + 0.05F * float(i / 660));
+  const Threads planner{ThreadTransport::group(1)[0], {}};
+  const PlanOptions copy{.operation = Operation::copy};
+  const auto stored = [&](const Choice& choice) {
+    const AnyCompressor compressor{choice.stack};
+    const std::vector<std::byte> stream = compress(compressor, field);
+    // The header of this View's stream also has its strides.
+    CHECK(std::abs(double(stream.size()) - double(4 * field.size()) / choice.ratio) < 16);
+    CHECK_THAT(choice.stack, contains("effort=smallest"));
+    std::vector<float> restored(field.size());
+    decompress(compressor, stream, restored);
+    double worst = 0;
+    for (std::size_t i = 0; i < restored.size(); ++i)
+      worst = std::max<double>(worst, std::abs(restored[i] - field.data()[i]));
+    return worst;
+  };
+  const Choice by_ratio = planner.choose(field, LeastError{40}, copy);
+  CHECK(stored(by_ratio) <= by_ratio.bound);
+  CHECK(by_ratio.ratio > 39);
+  const auto is_close = [](Values exact, Values result) {
+    return std::ranges::equal(exact, result,
+                              [](float a, float b) { return std::abs(a - b) <= 0.003F; });
+  };
+  CHECK(stored(planner.choose(field, Loosest{is_close}, copy)) <= 0.003F);
+  CHECK(planner.choose(field, Fastest{.error = 0.1}, copy).stack == "none");
+}
+
+TEST_CASE("A plan for moving values is the same on ranks whose samples differ") {
+  const auto all = by_rank(ranks, [](ThreadTransport& transport) {
+    std::vector<float> sample = waves(transport.rank());
+    for (float& value : sample) value *= static_cast<float>(transport.rank());
+    const Threads planner{slow_link, transport, {}};
+    const PlanOptions copy{.operation = Operation::copy};
+    const Choice exact = planner.choose(sample, Fastest{.error = 0}, copy);
+    const Choice lossy = planner.choose(sample, Fastest{.error = 0.05}, copy);
+    const Choice relative = planner.assess("bounded(relative=0.01)", sample, copy);
+    const auto refusal = [&](const char* stack, const PlanOptions& options) {
+      return thrown_by([&] { static_cast<void>(planner.assess(stack, sample, options)); });
+    };
+    return std::tuple{exact.stack,
+                      lossy.stack,
+                      lossy.reason,
+                      lossy.error,
+                      relative.bound,
+                      refusal("ef+signs", copy),
+                      refusal("none", transport.rank() == 1 ? copy : PlanOptions{})};
+  });
+  CHECK((all[0] == all[1] && all[0] == all[2]));
+  const auto& [exact, lossy, reason, error, bound, with_state, mixed] = all[0];
+  CHECK(exact == "lossless");
+  CHECK_THAT(lossy, contains("bounded") && !contains("/"));
+  CHECK((error <= 0.05 && error > 0.05 / 3));
+  CHECK((bound > 0.04 && bound < 0.05));
+  CHECK_THAT(with_state, contains("InvalidArgument") && contains("cannot use ErrorFeedback"));
+  CHECK_THAT(mixed, contains("Mismatch") && contains("in a copy"));
+}
+
 TEST_CASE("Bad samples and objectives end with the same clear error on every rank") {
   const auto errors = by_rank(ranks, [](ThreadTransport& transport) {
     const Threads planner{slow_link, transport, {}};

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <optional>
+#include <qcomm/core/compressor.hpp>
 #include <qcomm/detail/util/text.hpp>
 #include <string>
 #include <vector>
@@ -42,12 +43,15 @@ struct Hardware {
   bool has_small_calls = false;
 };
 
-/// The allreduce whose time is predicted.
+/// The call whose time is predicted.
 struct Workload {
   std::size_t count = 0;        ///< The number of values on each rank.
   std::size_t value_bytes = 4;  ///< The size of one value.
   /// The raw bytes divided by the bytes sent. It must be given where it depends on the data.
   std::optional<double> ratio{};
+  /// A sum or a mean is an allreduce. In a copy each rank sends `count` values to other ranks, and
+  /// receives as many, as in an all-to-all or an exchange of halos.
+  Operation operation = Operation::sum;
 };
 
 /// What the model expects. None of it is a measurement.

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <qcomm/core/compressor.hpp>
 #include <qcomm/core/shape.hpp>
 #include <qcomm/planning/hardware.hpp>
 #include <string>
@@ -26,8 +27,8 @@ struct LeastError {
 template <class Passes>
 struct Loosest {
   /// `passes(exact, result)` gets two spans in host memory: the exact sum of the samples, and the
-  /// compressed one. It must be true on every rank. A tighter bound should pass where a looser one
-  /// does.
+  /// compressed one. For a copy they are this rank's sample and what is restored of it. It must be
+  /// true on every rank. A tighter bound should pass where a looser one does.
   Passes passes;
 };
 
@@ -39,11 +40,14 @@ Loosest(Passes) -> Loosest<Passes>;
 struct PlanOptions {
   std::size_t count = 0;  ///< The number of values in each call. With 0 it is that of the sample.
   Shape shape{};  ///< The sample's shape. If it is given, later calls should give theirs too.
+  /// With `Operation::copy` the plan is for streams, and for calls that only move values. Each
+  /// rank's sample is then judged as a stream restores it, and the answer names no reducer.
+  Operation operation = Operation::sum;
 };
 
 /// A stack, and what the sample and the model say of it. It is the same on every rank.
 struct Choice {
-  std::string stack;              ///< The string for `AnyAllreduce`, now or in a later run.
+  std::string stack;              ///< For `AnyAllreduce` or `AnyCompressor`, now or in a later run.
   std::string reason;             ///< What was asked for, measured and predicted, as text.
   double error = 0;               ///< The relative RMS error on the sample, as in `Fastest`.
   double ratio = 1;               ///< The raw bytes divided by the bytes sent, on the sample.

@@ -8,7 +8,7 @@
 
 namespace qcomm {
 
-/// Predicts the time of one allreduce with a stack, written as for `AnyAllreduce`. It sends
+/// Predicts the time of one call with a stack, written as for `AnyAllreduce`. It sends
 /// nothing. It throws `InvalidArgument` for an unusable stack, a number out of range, a compressor
 /// whose speed `hardware` does not give, or a ratio that depends on the data and is not in
 /// `workload`.
@@ -18,7 +18,9 @@ inline Prediction predict(const Hardware& hardware, std::string_view stack, Work
   const int depth = reducer.kind == detail::ChosenReducer::Kind::ring
                         ? hardware.ranks - 1
                         : static_cast<int>(std::ceil(std::log2(hardware.ranks)));
-  compressor.validate({.ranks = hardware.ranks, .depth = depth});
+  compressor.validate({.operation = workload.operation,
+                       .ranks = hardware.ranks,
+                       .depth = workload.operation == Operation::copy ? 0 : depth});
   if (!workload.ratio) workload.ratio = detail::fixed_ratio(compressor, workload.value_bytes);
   if (!workload.ratio) {
     throw InvalidArgument(detail::text(

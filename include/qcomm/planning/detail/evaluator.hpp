@@ -14,7 +14,7 @@
 
 namespace qcomm::detail {
 
-/// Runs stacks on the ranks' samples, and compares each result with the uncompressed sum.
+/// Runs stacks on the ranks' samples, and compares each result with the uncompressed one.
 template <class Value>
 class Evaluator {
  public:
@@ -25,7 +25,8 @@ class Evaluator {
         trials_{&trials},
         hardware_{&hardware},
         sample_{std::move(sample)},
-        shape_{folded(options.shape)},
+        operation_{options.operation},
+        shape_{copies() ? options.shape : folded(options.shape)},
         count_{options.count != 0 ? options.count : sample_.size()} {
     if (sample_.empty()) throw InvalidArgument("the sample is empty; give some of the real data");
     const auto odd = std::ranges::find_if_not(sample_, [](Value x) { return std::isfinite(x); });
@@ -40,28 +41,30 @@ class Evaluator {
     }
     trials.reserve(sample_.size());
     run("none");
-    overhead_ = group.mean(trials.sum(0, 0, 1, {}).wire_bytes);
+    overhead_ = group.mean(trials.run(0, 0, 1, {}).wire_bytes);
     exact_ = result_;
     for (const Value x : exact_)
       largest_ = std::isfinite(x) ? std::max<double>(largest_, std::abs(x)) : HUGE_VAL;
+    if (copies()) largest_ = group.largest(largest_);
     if (largest_ == 0 || largest_ == HUGE_VAL) {
       throw InvalidArgument(text("the samples' sum is ", largest_ == 0 ? "zero" : "not finite",
                                  ", so no error can be measured against it"));
     }
   }
 
+  [[nodiscard]] bool copies() const { return operation_ == Operation::copy; }
   [[nodiscard]] bool is_part() const { return count_ > sample_.size(); }
   [[nodiscard]] RankGroup& group() const { return *group_; }
   [[nodiscard]] std::span<const Value> exact() const { return exact_; }
   [[nodiscard]] std::span<const Value> result() const { return result_; }  ///< Of the latest trial.
-  [[nodiscard]] double largest() const { return largest_; }  ///< Of the sum's magnitudes.
+  [[nodiscard]] double largest() const { return largest_; }  ///< Of the exact magnitudes.
 
   /// Predicts a call's time without running it. The compressor's speed must be known.
   [[nodiscard]] double seconds(const std::string& stack) const {
     const ChosenStack chosen = parse_stack(stack);
-    return call_seconds(
-        *hardware_, {speed_of(*hardware_, chosen.compressor), can_attach(chosen.compressor)},
-        chosen.reducer, {count_, sizeof(Value), fixed_ratio(chosen.compressor, sizeof(Value))});
+    return call_seconds(*hardware_,
+                        {speed_of(*hardware_, chosen.compressor), can_attach(chosen.compressor)},
+                        chosen.reducer, workload(fixed_ratio(chosen.compressor, sizeof(Value))));
   }
 
   /// Measures the stack's error and compression ratio on the sample, but not its time.
@@ -76,10 +79,11 @@ class Evaluator {
       error += difference * difference;
       length += exact * exact;
     }
-    choice.error = group_->largest(std::isfinite(error) ? std::sqrt(error / length) : HUGE_VAL);
-    const double raw = 2.0 * (group_->ranks - 1) / group_->ranks *
+    const double relative = error == 0 ? 0 : std::sqrt(error / length);
+    choice.error = group_->largest(std::isfinite(relative) ? relative : HUGE_VAL);
+    const double raw = critical_path({}, group_->ranks, workload({})).sent *
                        static_cast<double>(sample_.size() * sizeof(Value));
-    if (group_->ranks == 1) return choice;
+    if (raw == 0) return choice;
     // The overhead and the padding of a call count less in the planned one than in a part of it.
     const double share = static_cast<double>(sample_.size()) / static_cast<double>(count_);
     const std::optional<double> fixed = fixed_ratio(parse_stack(stack).compressor, sizeof(Value));
@@ -95,9 +99,8 @@ class Evaluator {
     const bool is_known = hardware_->codec_bandwidth > 0 || listed_speed(*hardware_, compressor);
     const CodecSpeed speed = is_known ? speed_of(*hardware_, compressor) : time(reducer);
     const double ratio = fixed_ratio(compressor, sizeof(Value)).value_or(choice.ratio);
-    choice.prediction =
-        prediction(*hardware_, {speed, can_attach(compressor)}, speed_of(*hardware_, {}), reducer,
-                   {count_, sizeof(Value), ratio});
+    choice.prediction = prediction(*hardware_, {speed, can_attach(compressor)},
+                                   speed_of(*hardware_, {}), reducer, workload(ratio));
     return choice;
   }
 
@@ -117,10 +120,10 @@ class Evaluator {
     const double wanted =
         std::min(static_cast<double>(count_) * std::min(2 * turn_seconds / quickest, 1.0),
                  double{most_values});
-    const std::size_t copies =
+    const std::size_t repeats =
         std::max<std::size_t>(static_cast<std::size_t>(wanted) / sample_.size(), 1);
     const std::size_t length =
-        std::min(copies * sample_.size(), shape_.dimensions() == 0 ? count_ : SIZE_MAX);
+        std::min(repeats * sample_.size(), shape_.dimensions() == 0 ? count_ : SIZE_MAX);
     const double scale = static_cast<double>(count_) / static_cast<double>(length);
     const auto calls = static_cast<std::size_t>(
         std::max(std::min(turn_seconds * scale / quickest,
@@ -136,7 +139,7 @@ class Evaluator {
             std::span{sample_}.first(std::min(length, sample_.size()));
         for (std::size_t at = 0; at < calls * length; at += piece.size()) trials_->write(at, piece);
         times[turn % choices.size()][turn / choices.size()] =
-            trials_->sum(0, length, calls, stacked(shape_, copies)).seconds;
+            trials_->run(0, length, calls, stacked(shape_, repeats)).seconds;
       }
     }
     std::vector<double> medians;
@@ -148,10 +151,14 @@ class Evaluator {
   }
 
  private:
-  static Shape stacked(const Shape& shape, std::size_t copies) {
+  [[nodiscard]] Workload workload(std::optional<double> ratio) const {
+    return {count_, sizeof(Value), ratio, operation_};
+  }
+
+  static Shape stacked(const Shape& shape, std::size_t repeats) {
     if (shape.dimensions() < 2) return {};
-    if (shape.dimensions() == 2) return {copies * shape.extent(0), shape.extent(1)};
-    return {copies * shape.extent(0), shape.extent(1), shape.extent(2)};
+    if (shape.dimensions() == 2) return {repeats * shape.extent(0), shape.extent(1)};
+    return {repeats * shape.extent(0), shape.extent(1), shape.extent(2)};
   }
 
   Measurement run(const std::string& stack) {
@@ -164,7 +171,7 @@ class Evaluator {
 
   Measurement again() {
     trials_->write(0, sample_);
-    return trials_->sum(0, sample_.size(), 1, shape_);
+    return trials_->run(0, sample_.size(), 1, shape_);
   }
 
   /// Measures the codec's speed for the stack that ran last, which is already warmed up.
@@ -178,7 +185,9 @@ class Evaluator {
                                   ? measured.codec_seconds
                                   : std::max(measured.codec_seconds, unexplained));
     }
-    const double passes = critical_path(reducer, group_->ranks, sample_.size()).passes;
+    const double passes =
+        critical_path(reducer, group_->ranks, {.count = sample_.size(), .operation = operation_})
+            .passes;
     return {"", passes * static_cast<double>(sample_.size() * sizeof(Value)) /
                     std::max(group_->mean(least), 1e-9)};
   }
@@ -187,6 +196,7 @@ class Evaluator {
   Trials<Value>* trials_;
   const Hardware* hardware_;
   std::vector<Value> sample_;
+  Operation operation_;
   Shape shape_;
   std::size_t count_;
   std::vector<Value> exact_;

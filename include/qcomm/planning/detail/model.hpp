@@ -22,7 +22,9 @@ struct CriticalPath {
   double shards = 1;
 };
 
-inline CriticalPath critical_path(const ChosenReducer& chosen, int all_ranks, std::size_t count) {
+inline CriticalPath critical_path(const ChosenReducer& chosen, int all_ranks,
+                                  const Workload& work) {
+  if (work.operation == Operation::copy) return {.hops = 1, .sent = 1, .passes = 2};
   const auto ranks = static_cast<double>(all_ranks);
   const double depth = std::ceil(std::log2(ranks));
   // Each of the P - 1 shards that a rank sends is encoded, decoded by its owner, and decoded again
@@ -32,7 +34,8 @@ inline CriticalPath critical_path(const ChosenReducer& chosen, int all_ranks, st
   if (chosen.kind == ChosenReducer::Kind::hierarchical && all_ranks > 2) path.hops = 4;
   if (chosen.kind == ChosenReducer::Kind::tree) {
     path.hops = 2 * depth;
-    if (chosen.tree.shards(all_ranks, count) == 1) path = {2 * depth, 2 * depth, 2 * depth + 2, 1};
+    if (chosen.tree.shards(all_ranks, work.count) == 1)
+      path = {2 * depth, 2 * depth, 2 * depth + 2, 1};
   }
   // An exchange with many peers takes longer than one with a single peer.
   if (path.hops == 2) path.hops *= 1 + (ranks - 2) / 8;
@@ -54,10 +57,10 @@ struct ModelledCodec {
 /// a somewhat larger one.
 inline CriticalPath whole_path(const Hardware& hardware, bool can_attach,
                                const ChosenReducer& reducer, const Workload& work) {
-  CriticalPath path = critical_path(reducer, hardware.ranks, work.count);
+  CriticalPath path = critical_path(reducer, hardware.ranks, work);
   const double agreement = agreement_hops(hardware.ranks);
   path.hops += agreement;
-  if (!can_attach || !hardware.has_small_calls) return path;
+  if (!can_attach || !hardware.has_small_calls || work.operation == Operation::copy) return path;
   const auto ranks = static_cast<double>(hardware.ranks);
   const double ratio = work.ratio.value_or(1);
   const std::size_t raw = work.count * work.value_bytes;

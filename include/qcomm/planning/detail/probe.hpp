@@ -47,7 +47,7 @@ class Probe {
     trials_->reserve(cold_);
     for (std::size_t slice = slices; slice-- > 0;) trials_->write(slice * noise_.size(), noise_);
     trials_->use(compressors[0]);
-    trials_->sum(0, noise_.size(), 2, {});  // A warm-up, which opens the connections.
+    trials_->run(0, noise_.size(), 2, {});  // A warm-up, which opens the connections.
     hardware_.latency = measure(1, 0, 0, false).seconds / agreement_hops(group_->ranks);
     is_long_ = is_long(hardware_);
     if (is_long_) fit_long_link();
@@ -66,7 +66,7 @@ class Probe {
   /// Measures one compressor. The first is `none`, which also gives the latency and the bandwidth.
   void fit_codec(const char* compressor) {
     const std::size_t size = noise_.size();
-    const CriticalPath path = critical_path({}, group_->ranks, size);
+    const CriticalPath path = critical_path({}, group_->ranks, {size});
     trials_->use(compressor);
     const std::size_t few =
         std::min(tile_size * static_cast<std::size_t>(group_->ranks), size / 32);
@@ -98,7 +98,7 @@ class Probe {
   /// latency and of bursts, and so gives the bandwidth.
   void fit_long_link() {
     const auto time = [&](std::size_t count) {
-      const Measurement own = trials_->sum(0, count, 1, {});
+      const Measurement own = trials_->run(0, count, 1, {});
       return Measurement{group_->mean(own.seconds), 0, group_->mean(own.wire_bytes)};
     };
     std::size_t count = noise_.size() / 2;
@@ -118,7 +118,7 @@ class Probe {
   /// Measures how far latency overlaps transfers, with calls whose transfer takes twice as long.
   void fit_overlap() {
     const double bytes =
-        2 * waits_ * hardware_.bandwidth / critical_path({}, group_->ranks, 0).sent;
+        2 * waits_ * hardware_.bandwidth / critical_path({}, group_->ranks, {}).sent;
     const auto count = static_cast<std::size_t>(
         std::clamp(bytes / sizeof(float), 256.0, static_cast<double>(noise_.size())));
     trials_->use(compressors[0]);
@@ -133,11 +133,11 @@ class Probe {
   Measurement measure(std::size_t calls, std::size_t count, double fixed, bool is_cold) {
     std::array<Measurement, most_repeats> all;
     const std::span<Measurement> samples = std::span{all}.first(is_long_ ? 1 : most_repeats);
-    if (!is_cold) trials_->sum(0, count, calls, {});
+    if (!is_cold) trials_->run(0, count, calls, {});
     for (Measurement& sample : samples) {
       if (is_cold) cold_ -= calls * count;
       if (!is_cold) trials_->write(0, std::span{noise_}.first(calls * count));
-      sample = trials_->sum(is_cold ? cold_ : 0, count, calls, {});
+      sample = trials_->run(is_cold ? cold_ : 0, count, calls, {});
     }
     const auto median = [&](double Measurement::* part) {
       std::ranges::sort(samples, {}, part);

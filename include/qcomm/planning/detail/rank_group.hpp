@@ -32,8 +32,8 @@ class Trials {
   virtual void read(std::span<Value> to) = 0;
   virtual void use(const std::string& stack) = 0;
 
-  /// Sums consecutive parts of `count` values, back to back.
-  virtual Measurement sum(std::size_t offset, std::size_t count, std::size_t calls,
+  /// Makes a call on each of some consecutive parts of `count` values, back to back.
+  virtual Measurement run(std::size_t offset, std::size_t count, std::size_t calls,
                           const Shape& shape) = 0;
 
  protected:

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <exception>
 #include <limits>
+#include <optional>
 #include <qcomm/detail/util/function_ref.hpp>
 #include <qcomm/detail/util/read_number.hpp>
 #include <qcomm/planning/detail/evaluator.hpp>
 #include <qcomm/planning/detail/probe.hpp>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <vector>
 
@@ -51,6 +52,7 @@ class Search {
   Search(Evaluator<Value>& evaluator, bool races) : evaluator_{&evaluator}, races_{races} {}
 
   Choice find(const Fastest& objective) {
+    if (evaluator_->group().ranks == 1) return evaluator_->assess("none");
     std::vector<Choice> finalists;
     double least = HUGE_VAL;
     const double margin = races_ ? 1.7 : worthwhile;
@@ -66,7 +68,8 @@ class Search {
         if (evaluator_->seconds(stack) <= margin * least) enter(evaluator_->assess(stack));
       }
     }
-    for (const char* const effort : efforts) {
+    if (evaluator_->copies()) enter(evaluator_->assess("lossless"));
+    for (const std::string_view effort : efforts()) {
       if (!is_exact) enter(bounded_within(objective, effort));
     }
     std::erase_if(finalists,
@@ -85,12 +88,13 @@ class Search {
     for (const char* const compressor : Probe::compressors) {
       if (fixed_ratio(parse_stack(compressor).compressor, sizeof(Value)) < 0.98 * objective.ratio)
         continue;
-      tried.push_back(evaluator_->measure(text(compressor, "/scatter")));
+      tried.push_back(evaluator_->measure(text(compressor, reducers().front())));
     }
+    if (evaluator_->copies()) tried.push_back(evaluator_->measure("lossless"));
     // A relative bound keeps its ratio when the data's scale drifts. But a sample that is only part
     // of the buffer has a different range, so it needs an absolute bound.
     const bool is_part = evaluator_->is_part();
-    for (const char* const effort : efforts) {
+    for (const std::string_view effort : efforts()) {
       bisect(is_part ? evaluator_->largest() : loosest, [&](double bound) {
         tried.push_back(
             evaluator_->measure(stack_for(is_part ? "absolute" : "relative", bound, effort)));
@@ -123,20 +127,41 @@ class Search {
           "no stack passes the callback: it refuses even the nearest that can be had, \"none\", "
           "whose result is the exact one");
     }
-    const double bound = bisect(evaluator_->largest(), [&](double each) {
-      return passes(stack_for("absolute", each, efforts[0]));
-    });
-    if (bound == 0) return evaluator_->assess(quickest("none"));
-    // Both efforts give the same values.
-    const Choice fast = evaluator_->assess(stack_for("absolute", bound, efforts[0]));
-    const Choice compact = evaluator_->assess(stack_for("absolute", bound, efforts[1]));
-    return compact.prediction.seconds * worthwhile < fast.prediction.seconds ? compact : fast;
+    // One rank can only be planning to store its values.
+    const auto cost = [&](const Choice& choice) {
+      return evaluator_->group().ranks == 1 ? 1 / choice.ratio : choice.prediction.seconds;
+    };
+    std::optional<Choice> best;
+    double bound = 0;
+    for (const std::string_view effort : efforts()) {
+      if (effort != compact) {  // That restores the values that the effort before it does.
+        bound = bisect(evaluator_->largest(),
+                       [&](double each) { return passes(stack_for("absolute", each, effort)); });
+      }
+      if (bound == 0) continue;
+      const Choice choice = evaluator_->assess(stack_for("absolute", bound, effort));
+      if (!best || cost(choice) * worthwhile < cost(*best)) best = choice;
+    }
+    return best ? *best : evaluator_->assess(quickest("none"));
   }
 
  private:
-  static constexpr std::array efforts{"", ", effort=compact"};
+  static constexpr std::string_view compact = ", effort=compact";
   static constexpr double worthwhile = 1.03;  ///< The least speed-up for which to take more error.
   static constexpr double loosest = 0.5;      ///< The largest relative bound that is tried.
+
+  /// As a stack's string has them. In a sum, `smallest` is the same as `compact`.
+  [[nodiscard]] std::vector<std::string_view> efforts() const {
+    if (evaluator_->copies()) return {"", compact, ", effort=smallest"};
+    return {"", compact};
+  }
+
+  /// As a stack's string has them. On two ranks a ring is a scatter.
+  [[nodiscard]] std::vector<std::string_view> reducers() const {
+    if (evaluator_->copies()) return {""};
+    if (evaluator_->group().ranks == 2) return {"/scatter", "/tree"};
+    return {"/scatter", "/tree", "/ring"};
+  }
 
   /// Times the finalists, and returns the first whose time is within `worthwhile` of the best.
   Choice winner_of(const std::vector<Choice>& finalists) {
@@ -151,7 +176,7 @@ class Search {
 
   /// The error follows the bound, nearly in proportion. A relative bound aims lower than the limit,
   /// since more data has a wider range than the sample.
-  Choice bounded_within(const Fastest& objective, const char* effort) {
+  Choice bounded_within(const Fastest& objective, std::string_view effort) {
     const double limit = objective.error.value_or(HUGE_VAL);
     double bound = objective.absolute.value_or(std::min(limit, loosest));
     const auto stack = [&] {
@@ -169,16 +194,16 @@ class Search {
   /// Rounds a bound to the digits that a stack's string shows.
   static double rounded(double bound) { return read_number<double>(brief(bound)).value_or(bound); }
 
-  [[nodiscard]] std::string stack_for(const char* kind, double bound, const char* effort) const {
-    const std::string plain = quickest("none");
-    return text("bounded(", kind, "=", bound, effort, ")", plain.substr(plain.find('/')));
+  [[nodiscard]] std::string stack_for(const char* kind, double bound,
+                                      std::string_view effort) const {
+    const std::string reducer = quickest("none").substr(std::string_view{"none"}.size());
+    return text("bounded(", kind, "=", bound, effort, ")", reducer);
   }
 
   /// The compressor on each reducer. Of equals, the one with the least error comes first.
   [[nodiscard]] std::vector<std::string> by_speed(const char* compressor) const {
-    std::vector stacks{text(compressor, "/scatter"), text(compressor, "/tree"),
-                       text(compressor, "/ring")};
-    if (evaluator_->group().ranks == 2) stacks.pop_back();  // Then a ring is a scatter.
+    std::vector<std::string> stacks;
+    for (const std::string_view reducer : reducers()) stacks.push_back(text(compressor, reducer));
     std::ranges::sort(stacks, {}, [&](const std::string& stack) {
       return std::pair{evaluator_->seconds(stack), !stack.ends_with("scatter")};
     });
