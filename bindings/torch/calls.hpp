@@ -92,6 +92,12 @@ class Store {
   [[nodiscard]] virtual std::size_t held_bytes() const = 0;
 };
 
+/// Returns a saved state in which `change(slot, bytes of a value, array)` has replaced each array
+/// of residuals. The new arrays may have another length.
+Bytes with_residuals(
+    std::span<const std::byte> state,
+    const std::function<Bytes(std::int64_t, std::size_t, std::span<const std::byte>)>& change);
+
 Bytes compress(const std::string& stack, const Tensor& tensor,
                const std::vector<std::size_t>& extents);
 void decompress(std::span<const std::byte> stream, const Tensor& output);

@@ -1,3 +1,4 @@
+import collections
 import copy
 import io
 import pathlib
@@ -261,5 +262,31 @@ def test_fsdp_gets_its_share_of_the_mean(shard):
         assert 0 < (backward(lossy, step) - expected).norm() < 0.3 * expected.norm()
     assert hook.stats().calls == 4
     hook.load_state_dict(hook.state_dict())
-    with pytest.raises(qcomm.InvalidArgument, match="residuals of 3"):
-        hook.load_state_dict([hook.state_dict()] * 3)
+
+
+def uneven():
+    """Neither two nor three ranks can share its parameters without padding."""
+    torch.manual_seed(1)
+    layers = {"first": nn.Linear(20, 7), "middle": nn.Linear(7, 5), "last": nn.Linear(5, 1)}
+    return nn.Sequential(collections.OrderedDict(layers))
+
+
+@pytest.mark.parametrize("shard", [wrapped, sharded])
+def test_what_fsdp_owed_on_three_ranks_arrives_on_two(shard):
+    # Three ranks made one step with the hook. "owed" is their exact mean less what they got.
+    stored = pathlib.Path(__file__).with_name("state_fsdp_3.pt")
+    run = torch.load(stored, weights_only=True)[shard.__name__]
+    model, owed = shard(uneven()), uneven()
+    hook = register(model, "ef+topk(0.25)")
+    hook.load_state_dict(run["states"])
+    hook.load_state_dict(hook.state_dict())
+    total = sum(backward(model, 0, lambda loss: 0 * loss) for _ in range(12))
+    owed.load_state_dict(run["owed"])
+    shares = [getattr(each, "_local_tensor", each).flatten() for each in shard(owed).parameters()]
+    assert total.norm() > 0.01
+    torch.testing.assert_close(total, torch.cat(shares).detach())
+
+    with pytest.raises(qcomm.InvalidArgument, match="asked for sums"):
+        hook.load_state_dict([each | {"summed": True} for each in run["states"]])
+    with pytest.raises(qcomm.InvalidArgument, match="the same parameters"):
+        register(shard(Network()), "ef+topk(0.25)").load_state_dict(run["states"])

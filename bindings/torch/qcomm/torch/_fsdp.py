@@ -1,6 +1,7 @@
 """The reduce-scatter of `FullyShardedDataParallel`, and of `fully_shard`."""
 
 import dataclasses
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 import torch.distributed as dist
 
 from qcomm import _native
-from qcomm.torch import _tensors
+from qcomm.torch import _shards, _tensors
 from qcomm.torch._hook import Hook
 from qcomm.torch._transport import connect
 
@@ -56,7 +57,10 @@ class FsdpHook(Hook):
         collective = _native.Collective(stack, connect(self._group, timeout), scatters)
         super().__init__([collective], [[name] for name in units], model, scaler)
         self._is_new_step = True
-        self._has_shard_state = scatters and collective.keeps_state()
+        self._units = [weakref.proxy(unit) for unit in units.values()]  # They own the hook.
+        self._wraps = wraps
+        self._scatters = scatters
+        self._has_summed = False
         if wraps:
             root.register_comm_hook(None, lambda slot, *tensors: self.reduce(slot, True, tensors))
         for slot, unit in enumerate(units.values()):
@@ -66,14 +70,35 @@ class FsdpHook(Hook):
                 unit.set_custom_reduce_scatter(ReduceScatter(self, slot, self._group))
         root.register_forward_pre_hook(self._note_forward)
 
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"summed": self._has_summed}
+
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
-        ranks = self._group.size()
-        if not isinstance(state, Mapping) and len(state) != ranks and self._has_shard_state:
-            raise _native.InvalidArgument(
-                f"FSDP lays gradients out by the number of ranks, so residuals of {len(state)} "
-                f"cannot go on {ranks}; leave the hook's state out, and they begin at zero"
-            )
         super().load_state_dict(state)
+        first = state if isinstance(state, Mapping) else state[0]
+        self._has_summed = first.get("summed", False)
+
+    def _for_these_ranks(self, states: Sequence[Mapping[str, Any]]) -> list[bytes]:
+        if len(states) == self._group.size():
+            return super()._for_these_ranks(states)
+        reshard = _shards.reshard_flat if self._wraps else _shards.reshard_parameters
+        shards = self._group.size() if self._scatters else 1
+
+        def change(slot: int, value_bytes: int, array: bytearray) -> bytearray:
+            if any(each.get("summed") for each in states):
+                raise _native.InvalidArgument(
+                    "FSDP asked for sums and divided them itself, so the residuals of "
+                    f"{len(states)} ranks have the wrong scale for {self._group.size()}; leave the "
+                    "hook's state out, and they begin at zero"
+                )
+            dtype = torch.float32 if value_bytes == 4 else torch.float64
+            old = torch.frombuffer(array, dtype=dtype)
+            values = reshard(self._units[slot], old, len(states), shards)
+            changed = bytearray(values.nbytes)
+            torch.frombuffer(changed, dtype=dtype).copy_(values)
+            return changed
+
+        return [_native.with_residuals(each["state"], change) for each in states]
 
     def _note_forward(self, *_: object) -> None:
         self._is_new_step = True
@@ -82,6 +107,7 @@ class FsdpHook(Hook):
         if self._is_new_step:
             self._is_new_step = False
             self._begin_step()
+        self._has_summed = self._has_summed or not mean
         self._collectives[0].reduce([_tensors.native(each) for each in tensors], mean, slot, None)
 
 

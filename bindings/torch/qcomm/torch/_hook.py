@@ -138,10 +138,14 @@ class Hook:
         if isinstance(state, Mapping):
             collective.load(state["state"])
         else:
-            collective.load_all([each["state"] for each in states])
+            collective.load_all(self._for_these_ranks(states))
         self._scale = states[0]["scale"]
         self._order = list(states[0]["order"])
         self._before_step = None
+
+    def _for_these_ranks(self, states: Sequence[Mapping[str, Any]]) -> list[bytes]:
+        """The bytes of all old ranks' states, with residuals laid out as gradients now are."""
+        return [each["state"] for each in states]
 
     def _begin_step(self) -> None:
         if not self._collectives[0].keeps_state():
