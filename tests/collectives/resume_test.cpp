@@ -94,6 +94,18 @@ TEST_CASE("A step that is not finite in one rank's part leaves every rank's resi
   for (std::size_t rank = 0; rank < 3; ++rank) check_close(found[rank], wanted[rank]);
 }
 
+TEST_CASE("A scale beyond the element type's range leaves a residual of zero at zero") {
+  const auto sums = by_rank(2, [](const ThreadTransport& transport) {
+    Allreduce allreduce{ErrorFeedback{TopK{.fraction = 1}}, ScatterReduce{}, transport};
+    std::vector<float> values{1, 2};
+    allreduce.sum(values);
+    allreduce.rescale(1e60);
+    allreduce.sum(values);
+    return values;
+  });
+  CHECK(sums[0] == std::vector<float>{4, 8});
+}
+
 TEST_CASE("rescale refuses a factor that is no scale") {
   const auto allreduce = make_collective(Kind::allreduce, "ef+topk", ThreadTransport::group(1)[0]);
   const double factor = GENERATE(0.0, -1.0, HUGE_VAL, std::nan(""));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <limits>
 #include <qcomm/detail/engine/job.hpp>
 #include <qcomm/detail/engine/slots.hpp>
 #include <qcomm/detail/exec/add_scaled.hpp>
@@ -97,7 +98,10 @@ SlotState& open_slot(Slots& slots, const SlotLayout& layout, const Job& job,
   state.was_used = true;
   state.may_restart = state.may_restart || !state.layout.tensors.empty();
   const PendingFactors pending = std::exchange(state.factors, {});
-  const double factor = pending.of_any * (job.operation == Operation::mean ? pending.of_mean : 1);
+  // An infinite factor would turn zeros into NaN.
+  const double factor =
+      std::min<double>(pending.of_any * (job.operation == Operation::mean ? pending.of_mean : 1),
+                       std::numeric_limits<T>::max());
   if (factor != 1) {
     each_owed<T>(state, launcher.space(), [&](std::span<T> owed) {
       multiply(launcher.space(), owed, static_cast<T>(factor));
