@@ -67,7 +67,7 @@ class PointToPoint : public detail::Collective<C, T, Instance> {
   /// Starts a `receive`. The buffer must still exist at the request's `wait`, which writes to it.
   template <class Buffer>
   Request start_receive(Buffer&& buffer, int peer, const CallOptions& options = {}) {
-    Base::template require_lasting<Buffer>();
+    detail::require_lasting<Buffer>();
     return start<detail::ReceiveTask, true>(buffer, peer, options);
   }
 

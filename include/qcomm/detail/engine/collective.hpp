@@ -3,12 +3,12 @@
 #include <cmath>
 #include <cstddef>
 #include <memory>
+#include <qcomm/detail/engine/buffer_rules.hpp>
 #include <qcomm/detail/engine/copied_call.hpp>
 #include <qcomm/detail/engine/leveled.hpp>
 #include <qcomm/detail/engine/resume.hpp>
 #include <qcomm/detail/engine/staged_call.hpp>
 #include <qcomm/detail/engine/transport_link.hpp>
-#include <qcomm/detail/exec/reach.hpp>
 #include <qcomm/detail/util/compressor_traits.hpp>
 #include <qcomm/detail/util/process.hpp>
 #include <string>
@@ -17,16 +17,6 @@
 #include <vector>
 
 namespace qcomm::detail {
-
-template <class T>
-struct DefaultSpaceOf {
-  using Type = Kokkos::DefaultHostExecutionSpace;
-};
-
-template <StreamTransport T>
-struct DefaultSpaceOf<T> {
-  using Type = typename T::execution_space;
-};
 
 /// The base of every collective. It holds the policies and the engine, and has the one way into a
 /// call. Its members that read or change state first wait for the calls that were started.
@@ -123,10 +113,6 @@ class Collective {
   /// Where calls without a buffer run.
   using HomeSpace = SpaceFor<Instance, typename DefaultSpaceOf<T>::Type>;
 
-  template <class X>
-  using SpaceOf = std::conditional_t<StreamTransport<T> && InEitherMemory<TensorOf<X>>, HomeSpace,
-                                     SpaceFor<Instance, typename BufferTraits<TensorOf<X>>::Space>>;
-
   struct Core final : Engine {
     Core(C given, const std::string& schedule, T&& link, [[maybe_unused]] Instance space)
         : Engine{link.rank(), link.size(), text(given.describe(), " | ", schedule),
@@ -221,8 +207,8 @@ class Collective {
   /// `writes`.
   template <class Result, bool writes = true, class In, class Out, class Run>
   Result on_space(In& input, Out& output, const Run& run) {
-    if constexpr (accepts<In, Out, writes>()) {
-      using Space = SpaceOf<Out>;
+    if constexpr (accepts_buffers<C, T, Instance, In, Out, writes>()) {
+      using Space = CallSpace<T, Instance, Out>;
       const Operand from = Operand::of(input);
       const Operand to = Operand::of(output);
       if constexpr (MayMoveToDevice<C, Instance, Space, TensorOf<In>, TensorOf<Out>>) {
@@ -234,14 +220,6 @@ class Collective {
     } else {
       return {};
     }
-  }
-
-  template <class Output>
-  static constexpr void require_lasting() {
-    using Out = std::remove_reference_t<Output>;
-    static_assert(
-        std::is_lvalue_reference_v<Output> || BorrowsValues<Out> || BorrowsValues<TensorOf<Out>>,
-        "A call that is started needs a buffer that lasts until wait, not a temporary.");
   }
 
   /// Takes the calls that were started as far as they go without waiting. It is needed only where
@@ -287,39 +265,6 @@ class Collective {
     validate(core_->compressor, {operation, rank(), ranks(), plan.depth});
     if (operation == Operation::copy)
       core_->needs_same_ranks = "a residual of values that are only moved belongs to their sender";
-  }
-
-  /// Whether the stack can read `In` and write `Out`. If not, it says why.
-  template <class In, class Out, bool writes = true>
-  static constexpr bool accepts() {
-    constexpr bool writable = requires {
-      requires Tensor<TensorOf<Out>> &&
-                   (!writes || !std::is_const_v<typename BufferTraits<TensorOf<Out>>::Value>);
-    };
-    static_assert(
-        writable,
-        "qcomm writes to a vector, span or Kokkos::View of float or double that is not "
-        "const. Complex numbers and 16-bit floats work too, and so does a range of such buffers.");
-    if constexpr (writable) {
-      constexpr bool alike = requires {
-        requires element_kind<RealOf<ValueOf<TensorOf<In>>>> ==
-                     element_kind<RealOf<ValueOf<TensorOf<Out>>>>;
-        requires Complex<ValueOf<TensorOf<In>>> == Complex<ValueOf<TensorOf<Out>>>;
-      };
-      static_assert(
-          alike, "The input must be a vector, span or Kokkos::View of the output's element type.");
-      using Space = SpaceOf<Out>;
-      constexpr bool moved =
-          !StreamTransport<T> || std::is_same_v<Space, typename DefaultSpaceOf<T>::Type>;
-      static_assert(moved,
-                    "This transport moves device memory only: pass a device View, or use "
-                    "MpiTransport for host memory.");
-      if constexpr (alike && moved) {
-        return can_work_on<C, WideOf<Out>, Space, TensorOf<Out>>() &&
-               can_work_on<C, WideOf<Out>, Space, TensorOf<In>>();
-      }
-    }
-    return false;
   }
 
   template <class Value, class Space, bool may_be_staged>
@@ -369,9 +314,5 @@ std::string describe_reducer(const R& reducer) {
       "A collective's second argument must be a reducer, such as qcomm::ScatterReduce{}.");
   return reducer.describe();
 }
-
-/// Distinguishes a call's second buffer argument from its `CallOptions`.
-template <class X>
-concept SecondBuffer = !std::is_convertible_v<X, CallOptions>;
 
 }  // namespace qcomm::detail

@@ -61,8 +61,8 @@ class PolledCollective : public Collective<C, T, Instance> {
   template <class In, class Out>
   auto& open(Operation operation, std::string_view name, In& input, Out& output,
              const CallOptions& options, bool may_borrow = false) {
-    static_assert(Base::template accepts<In, Out>());
-    using Space = typename Base::template SpaceOf<Out>;
+    static_assert(accepts_buffers<C, T, Instance, In, Out>());
+    using Space = CallSpace<T, Instance, Out>;
     Engine& engine = this->core();
     Workspace<Space>& work = this->template enter<Space>();
     auto& call = *CopiedCall<WideOf<Out>, Space>::open(
