@@ -41,7 +41,10 @@ inline std::string_view name(Isa isa) {
 inline Isa best_supported_isa() {
 #ifdef QCOMM_X86_DISPATCH
   __builtin_cpu_init();
-  if (!__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) return Isa::baseline;
+  if (!__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2") ||
+      !__builtin_cpu_supports("fma")) {
+    return Isa::baseline;
+  }
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     return Isa::avx512;

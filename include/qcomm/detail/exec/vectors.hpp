@@ -90,10 +90,25 @@ QCOMM_VECTOR_INLINE std::uint8_t top_bits(Ints x) {
   return static_cast<std::uint8_t>(__builtin_ia32_movmskps256(as<Floats>(x)));
 }
 
+/// Returns `a + b * signs`, where each sign is 1 or -1. That has the bits of a sum or a difference,
+/// but runs on the multipliers, which are otherwise idle in a rotation. The kernels are not
+/// compiled for FMA, since the compiler would then fuse other products too.
+QCOMM_VECTOR_INLINE Floats add_signed(Floats a, Floats b, Floats signs) {
+  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(a) : "x"(b), "x"(signs));
+  return a;
+}
+
+/// Replaces the two with their sum and their difference.
+QCOMM_VECTOR_INLINE void butterfly(Floats& a, Floats& b) {
+  const Floats sum = a + b;
+  b = add_signed(a, b, Floats{} - 1);
+  a = sum;
+}
+
 /// The sum of the two halves, and then their difference.
 QCOMM_VECTOR_INLINE Floats butterfly_of_halves(Floats v) {
-  const Words negate{0, 0, 0, 0, 1U << 31, 1U << 31, 1U << 31, 1U << 31};
-  return __builtin_shufflevector(v, v, 4, 5, 6, 7, 0, 1, 2, 3) + as<Floats>(as<Words>(v) ^ negate);
+  return add_signed(__builtin_shufflevector(v, v, 4, 5, 6, 7, 0, 1, 2, 3), v,
+                    Floats{1, 1, 1, 1, -1, -1, -1, -1});
 }
 
 /// Exchanges the second and the third quarter.

@@ -19,20 +19,8 @@ class Rotation {
   static QCOMM_VECTOR_KERNEL void rotate(float* x, float* work, int bits, float scale,
                                          const float* signs, bool inverse) {
     const int count = (1 << bits) / width;
-    for (int first = 0; first < count; first += 8) {
-      store_all(work, first, 1, begin(x, first, scale, inverse ? nullptr : signs));
-    }
-    int stride = 8;
-    for (; count / stride > 16; stride *= 8) {
-      for (int start = 0; start < count; start += 8 * stride) {
-        for (int first = start; first < start + stride; ++first)
-          store_all(work, first, stride, across(load_all<8>(work, first, stride)));
-      }
-    }
-    if (!inverse) signs = nullptr;
-    if (count / stride == 16) return finish<16>(x, work, stride, signs);
-    if (count / stride == 8) return finish<8>(x, work, stride, signs);
-    count / stride == 4 ? finish<4>(x, work, stride, signs) : finish<2>(x, work, stride, signs);
+    inverse ? transform<true>(x, work, count, scale, signs)
+            : transform<false>(x, work, count, scale, signs);
   }
 
  private:
@@ -59,62 +47,74 @@ class Rotation {
     } else {
       Array<Floats, N> next;
       QCOMM_UNROLLED
-      for (int k = 0; k < N; ++k) next[k] = (k & Bit) == 0 ? v[k] + v[k ^ Bit] : v[k ^ Bit] - v[k];
+      for (int k = 0; k < N; ++k) {
+        if ((k & Bit) == 0) butterfly(next[k] = v[k], next[k | Bit] = v[k | Bit]);
+      }
       return across<2 * Bit>(next);
     }
   }
 
-  /// Within each half, `a` gets the even elements of both vectors, and `b` the odd ones. Doing that
-  /// three times restores the order.
-  static QCOMM_VECTOR_INLINE void unzip(Floats& a, Floats& b) {
-    const Floats even = __builtin_shufflevector(a, b, 0, 2, 8, 10, 4, 6, 12, 14);
-    b = __builtin_shufflevector(a, b, 1, 3, 9, 11, 5, 7, 13, 15);
-    a = even;
+  /// Transforms the bits that tell the elements of a vector apart.
+  static QCOMM_VECTOR_INLINE Floats within(Floats v) {
+    v = add_signed(__builtin_shufflevector(v, v, 1, 0, 3, 2, 5, 4, 7, 6), v,
+                   Floats{1, -1, 1, -1, 1, -1, 1, -1});
+    v = add_signed(__builtin_shufflevector(v, v, 2, 3, 0, 1, 6, 7, 4, 5), v,
+                   Floats{1, 1, -1, -1, 1, 1, -1, -1});
+    return butterfly_of_halves(v);
   }
 
-  static QCOMM_VECTOR_INLINE void butterfly(Floats& a, Floats& b) {
-    const Floats sum = a + b;
-    b = a - b;
-    a = sum;
-  }
-
-  static QCOMM_VECTOR_INLINE Array<Floats, 8> begin(const float* x, int first, float scale,
-                                                    const float* signs) {
-    HostLanes::prefetch(x + std::ptrdiff_t{first} * width, 8 * int{sizeof(Floats)});
-    Array<Floats, 8> v = load_all<8>(x, first, 1);
-    for (int k = 0; k < 8 && signs != nullptr; ++k) v[k] *= load(signs, first + k);
-    for (int k = 0; k < 8; k += 2) {
-      Floats a = rounded(v[k] * scale);
-      Floats b = rounded(v[k + 1] * scale);
-      unzip(a, b);
-      butterfly(a, b);
-      unzip(a, b);
-      butterfly(a, b);
-      unzip(a, b);
-      v[k] = butterfly_of_halves(a);
-      v[k + 1] = butterfly_of_halves(b);
+  template <bool Inverse>
+  static QCOMM_VECTOR_INLINE void begin(const float* x, float* work, int count, float scale,
+                                        const float* signs) {
+    for (int first = 0; first < count; first += 8) {
+      HostLanes::prefetch(x + std::ptrdiff_t{first} * width, 8 * int{sizeof(Floats)});
+      Array<Floats, 8> v;
+      QCOMM_UNROLLED
+      for (int k = 0; k < 8; ++k) {
+        const Floats value = load(x, first + k);
+        v[k] = within((Inverse ? value : value * load(signs, first + k)) * scale);
+      }
+      store_all(work, first, 1, across(v));
     }
-    return across(v);
   }
 
-  template <int N>
-  static QCOMM_VECTOR_INLINE void finish(float* x, const float* work, int stride,
+  /// Returns whether a result may be NaN. Its sum or difference with the same partner is then not
+  /// finite either, so it is enough to look at the sums.
+  template <int N, bool Inverse>
+  static QCOMM_VECTOR_INLINE bool finish(float* x, const float* work, int stride,
                                          const float* signs) {
+    Floats zero_if_finite{};
     for (int first = 0; first < stride; ++first) {
-      Array<Floats, N> v = across(load_all<N>(work, first, stride));
-      Ints largest{};
+      const Array<Floats, N> v = across(load_all<N>(work, first, stride));
       QCOMM_UNROLLED
       for (int k = 0; k < N; ++k) {
-        if (signs != nullptr) v[k] = v[k] * load(signs, first + k * stride) + 0.0F;
-        largest = larger(largest, magnitudes(v[k]));
+        const int index = first + k * stride;
+        if (k < N / 2) zero_if_finite *= v[k];
+        store(x, index, Inverse ? add_signed(Floats{}, v[k], load(signs, index)) : v[k]);
       }
-      const bool has_nan = top_bits(largest > Float<float>::infinity) != 0;
-      store_all(x, first, stride, v);
-      for (int k = 0; has_nan && k < N; ++k) {
-        const Floats result = load(x, first + k * stride);
-        const Floats nan = Floats{} + Float<float>::nan();
-        store(x, first + k * stride, magnitudes(result) > Float<float>::infinity ? nan : result);
+    }
+    return top_bits(zero_if_finite != 0) != 0;
+  }
+
+  template <bool Inverse>
+  static QCOMM_VECTOR_INLINE void transform(float* x, float* work, int count, float scale,
+                                            const float* signs) {
+    begin<Inverse>(x, work, count, scale, signs);
+    int stride = 8;
+    for (; count / stride > 16; stride *= 8) {
+      for (int start = 0; start < count; start += 8 * stride) {
+        for (int first = start; first < start + stride; ++first)
+          store_all(work, first, stride, across(load_all<8>(work, first, stride)));
       }
+    }
+    const int left = count / stride;
+    const bool may_have_nan = left == 16  ? finish<16, Inverse>(x, work, stride, signs)
+                              : left == 8 ? finish<8, Inverse>(x, work, stride, signs)
+                              : left == 4 ? finish<4, Inverse>(x, work, stride, signs)
+                                          : finish<2, Inverse>(x, work, stride, signs);
+    for (int i = 0; may_have_nan && i < count; ++i) {
+      const Floats nan = Floats{} + Float<float>::nan();
+      store(x, i, magnitudes(load(x, i)) > Float<float>::infinity ? nan : load(x, i));
     }
   }
 };
