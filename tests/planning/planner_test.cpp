@@ -137,7 +137,11 @@ TEST_CASE("A plan for storage uses the smallest effort, and holds for the stream
                               [](float a, float b) { return std::abs(a - b) <= 0.003F; });
   };
   CHECK(stored(planner.choose(field, Loosest{is_close}, copy)) <= 0.003F);
-  CHECK(planner.choose(field, Fastest{.error = 0.1}, copy).stack == "none");
+  CHECK(stored(planner.choose(field, Fastest{.absolute = 0.002}, copy)) <= 0.002);
+  const auto is_same = [](Values exact, Values result) {
+    return std::ranges::equal(exact, result);
+  };
+  CHECK(planner.choose(field, Loosest{is_same}, copy).stack == "lossless");
 }
 
 TEST_CASE("A plan for moving values is the same on ranks whose samples differ") {
@@ -168,6 +172,32 @@ TEST_CASE("A plan for moving values is the same on ranks whose samples differ") 
   CHECK((bound > 0.04 && bound < 0.05));
   CHECK_THAT(with_state, contains("InvalidArgument") && contains("cannot use ErrorFeedback"));
   CHECK_THAT(mixed, contains("Mismatch") && contains("in a copy"));
+}
+
+TEST_CASE("A plan's error holds in a gather, also on the rank with the narrowest range") {
+  const auto errors = by_rank(2, [](ThreadTransport& transport) {
+    std::vector<float> own = waves(transport.rank());
+    for (float& value : own) value *= transport.rank() == 0 ? 1.0F : 100.0F;
+    const Threads planner{
+        {.latency = 1e-4, .bandwidth = 100, .codec_bandwidth = 1e9}, transport, {}};
+    const PlanOptions copy{.operation = Operation::copy};
+    std::vector<std::pair<double, double>> planned_and_real;
+    for (const Choice& choice : {planner.choose(own, Fastest{.error = 0.01}, copy),
+                                 planner.choose(own, LeastError{5}, copy)}) {
+      std::vector<float> all(2 * own.size());
+      AllGather{AnyCompressor{choice.stack}, ScatterReduce{}, transport, Host{}}.gather(own, all);
+      double error = 0;
+      double length = 0;
+      for (std::size_t i = 0; i < own.size(); ++i) {
+        error += std::pow(all[i] - own[i], 2);
+        length += std::pow(own[i], 2);
+      }
+      planned_and_real.emplace_back(choice.error, std::sqrt(error / length));
+    }
+    return planned_and_real;
+  });
+  for (const auto& [planned, real] : errors[0]) CHECK(real < 1.1 * planned);
+  CHECK(errors[0][0].second <= 0.01);
 }
 
 TEST_CASE("Bad samples and objectives end with the same clear error on every rank") {

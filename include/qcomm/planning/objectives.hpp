@@ -41,7 +41,8 @@ struct PlanOptions {
   std::size_t count = 0;  ///< The number of values in each call. With 0 it is that of the sample.
   Shape shape{};  ///< The sample's shape. If it is given, later calls should give theirs too.
   /// With `Operation::copy` the plan is for streams, and for calls that only move values. Each
-  /// rank's sample is then judged as a stream restores it, and the answer names no reducer.
+  /// rank's sample is then judged as a stream restores it, and the answer names no reducer. On a
+  /// single rank, the fewest bytes count in place of the shortest time.
   Operation operation = Operation::sum;
 };
 

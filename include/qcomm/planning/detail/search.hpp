@@ -52,14 +52,13 @@ class Search {
   Search(Evaluator<Value>& evaluator, bool races) : evaluator_{&evaluator}, races_{races} {}
 
   Choice find(const Fastest& objective) {
-    if (evaluator_->group().ranks == 1) return evaluator_->assess("none");
     std::vector<Choice> finalists;
     double least = HUGE_VAL;
     const double margin = races_ ? 1.7 : worthwhile;
     const auto enter = [&](const Choice& choice) {
       if (choice.error > objective.error.value_or(HUGE_VAL) || choice.error == HUGE_VAL) return;
       finalists.push_back(choice);
-      least = std::min(least, choice.prediction.seconds);
+      least = std::min(least, cost(choice));
     };
     const bool is_exact = objective.error == 0 || objective.absolute == 0;
     for (const std::string compressor : Probe::compressors) {
@@ -72,8 +71,7 @@ class Search {
     for (const std::string_view effort : efforts()) {
       if (!is_exact) enter(bounded_within(objective, effort));
     }
-    std::erase_if(finalists,
-                  [&](const Choice& each) { return each.prediction.seconds > margin * least; });
+    std::erase_if(finalists, [&](const Choice& each) { return cost(each) > margin * least; });
     std::ranges::sort(finalists, {}, [](const Choice& each) {
       return std::tie(each.error, each.prediction.seconds, each.stack);
     });
@@ -85,19 +83,19 @@ class Search {
   Choice find(const LeastError& objective) {
     if (objective.ratio == 1) return evaluator_->assess(quickest("none"));
     std::vector<Choice> tried;
+    if (evaluator_->copies()) tried.push_back(evaluator_->measure("lossless"));
     for (const char* const compressor : Probe::compressors) {
       if (fixed_ratio(parse_stack(compressor).compressor, sizeof(Value)) < 0.98 * objective.ratio)
         continue;
       tried.push_back(evaluator_->measure(text(compressor, reducers().front())));
     }
-    if (evaluator_->copies()) tried.push_back(evaluator_->measure("lossless"));
     // A relative bound keeps its ratio when the data's scale drifts. But a sample that is only part
     // of the buffer has a different range, so it needs an absolute bound.
-    const bool is_part = evaluator_->is_part();
+    const bool is_absolute = evaluator_->is_part() || shares_range();
     for (const std::string_view effort : efforts()) {
-      bisect(is_part ? evaluator_->largest() : loosest, [&](double bound) {
+      bisect(is_absolute ? evaluator_->largest() : loosest, [&](double bound) {
         tried.push_back(
-            evaluator_->measure(stack_for(is_part ? "absolute" : "relative", bound, effort)));
+            evaluator_->measure(stack_for(is_absolute ? "absolute" : "relative", bound, effort)));
         return tried.back().ratio < objective.ratio;
       });
     }
@@ -127,11 +125,8 @@ class Search {
           "no stack passes the callback: it refuses even the nearest that can be had, \"none\", "
           "whose result is the exact one");
     }
-    // One rank can only be planning to store its values.
-    const auto cost = [&](const Choice& choice) {
-      return evaluator_->group().ranks == 1 ? 1 / choice.ratio : choice.prediction.seconds;
-    };
     std::optional<Choice> best;
+    if (evaluator_->copies()) best = evaluator_->assess("lossless");
     double bound = 0;
     for (const std::string_view effort : efforts()) {
       if (effort != compact) {  // That restores the values that the effort before it does.
@@ -149,6 +144,17 @@ class Search {
   static constexpr std::string_view compact = ", effort=compact";
   static constexpr double worthwhile = 1.03;  ///< The least speed-up for which to take more error.
   static constexpr double loosest = 0.5;      ///< The largest relative bound that is tried.
+
+  /// A single rank can only be planning to store its values, and then bytes count instead of time.
+  [[nodiscard]] double cost(const Choice& choice) const {
+    return evaluator_->group().ranks == 1 ? 1 / choice.ratio : choice.prediction.seconds;
+  }
+
+  /// Whether a relative bound would refer to the range of all ranks in the planned call, but to
+  /// each rank's own in the trials.
+  [[nodiscard]] bool shares_range() const {
+    return evaluator_->copies() && evaluator_->group().ranks > 1;
+  }
 
   /// As a stack's string has them. In a sum, `smallest` is the same as `compact`.
   [[nodiscard]] std::vector<std::string_view> efforts() const {
@@ -178,14 +184,16 @@ class Search {
   /// since more data has a wider range than the sample.
   Choice bounded_within(const Fastest& objective, std::string_view effort) {
     const double limit = objective.error.value_or(HUGE_VAL);
-    double bound = objective.absolute.value_or(std::min(limit, loosest));
-    const auto stack = [&] {
-      return stack_for(objective.absolute ? "absolute" : "relative", bound, effort);
-    };
+    const char* const kind = objective.absolute || shares_range() ? "absolute" : "relative";
+    const double top =
+        objective.absolute.value_or(shares_range() ? rounded(evaluator_->largest()) : loosest);
+    double bound =
+        objective.absolute.value_or(std::min(shares_range() ? rounded(limit * top) : limit, top));
+    const auto stack = [&] { return stack_for(kind, bound, effort); };
     for (int step = 0; step < 6; ++step) {
       const double error = evaluator_->measure(stack()).error;
       if (error == 0 || (error <= limit && (objective.absolute || step > 0))) break;
-      bound = std::min(bound * 0.75 * limit / error, objective.absolute.value_or(loosest));
+      bound = std::min(bound * 0.75 * limit / error, top);
       bound = rounded(std::max(bound, 1e-300));
     }
     return evaluator_->assess(stack());
