@@ -168,9 +168,7 @@ std::unique_ptr<Store> Store::make(const std::string& stack) {
   return std::make_unique<LockedStore>(stack);
 }
 
-Bytes with_residuals(
-    std::span<const std::byte> state,
-    const std::function<Bytes(std::int64_t, std::size_t, std::span<const std::byte>)>& change) {
+Bytes with_residuals(std::span<const std::byte> state, const ChangeResiduals& change) {
   auto saved = detail::SavedState::read(state);
   std::list<Bytes> changed;
   for (auto& [number, slot] : saved.slots) {
@@ -178,7 +176,7 @@ Bytes with_residuals(
     if (old.value_bytes != 4 && old.value_bytes != 8) throw detail::SavedState::damage();
     for (std::span<const std::byte>& array : slot.arrays) {
       if (!old.is_owed(array.size())) continue;
-      array = changed.emplace_back(change(number, old.value_bytes, array));
+      array = changed.emplace_back(change(number, saved.ranks, old.value_bytes, array));
       slot.layout.reset(old.value_bytes, {});
       slot.layout.parts.push_back(array.size() / old.value_bytes);
     }

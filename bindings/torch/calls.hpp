@@ -92,11 +92,13 @@ class Store {
   [[nodiscard]] virtual std::size_t held_bytes() const = 0;
 };
 
-/// Returns a saved state in which `change(slot, bytes of a value, array)` has replaced each array
-/// of residuals. The new arrays may have another length.
-Bytes with_residuals(
-    std::span<const std::byte> state,
-    const std::function<Bytes(std::int64_t, std::size_t, std::span<const std::byte>)>& change);
+/// It gets the number of ranks that saved the array, and may return one of another length.
+using ChangeResiduals =
+    std::function<Bytes(std::int64_t slot, std::uint64_t ranks, std::size_t value_bytes,
+                        std::span<const std::byte> array)>;
+
+/// Returns a saved state in which `change` has replaced each array of residuals.
+Bytes with_residuals(std::span<const std::byte> state, const ChangeResiduals& change);
 
 Bytes compress(const std::string& stack, const Tensor& tensor,
                const std::vector<std::size_t>& extents);

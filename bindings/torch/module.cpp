@@ -155,11 +155,11 @@ void add_collectives(py::module_& module) {
           WithoutGil{})
       .def("rescale", &Collective::rescale, WithoutGil{});
   module.def("with_residuals", [](std::string_view state, const py::object& change) {
-    const auto call = [&](std::int64_t slot, std::size_t value_bytes,
+    const auto call = [&](std::int64_t slot, std::uint64_t ranks, std::size_t value_bytes,
                           std::span<const std::byte> array) {
       const py::gil_scoped_acquire gil;
       const py::object result =
-          change(slot, value_bytes,
+          change(slot, ranks, value_bytes,
                  py::bytearray{reinterpret_cast<const char*>(array.data()), array.size()});
       const auto bytes = span_of(result.cast<std::string_view>());
       return Bytes(bytes.begin(), bytes.end());

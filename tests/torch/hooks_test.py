@@ -286,6 +286,8 @@ def test_what_fsdp_owed_on_three_ranks_arrives_on_two(shard):
     assert total.norm() > 0.01
     torch.testing.assert_close(total, torch.cat(shares).detach())
 
+    with pytest.raises(qcomm.InvalidArgument, match="got 6 states"):
+        hook.load_state_dict(2 * run["states"])
     with pytest.raises(qcomm.InvalidArgument, match="asked for sums"):
         hook.load_state_dict([each | {"summed": True} for each in run["states"]])
     with pytest.raises(qcomm.InvalidArgument, match="the same parameters"):

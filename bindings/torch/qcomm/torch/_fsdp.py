@@ -84,16 +84,16 @@ class FsdpHook(Hook):
         reshard = _shards.reshard_flat if self._wraps else _shards.reshard_parameters
         shards = self._group.size() if self._scatters else 1
 
-        def change(slot: int, value_bytes: int, array: bytearray) -> bytearray:
+        def change(slot: int, old_ranks: int, value_bytes: int, array: bytearray) -> bytearray:
             if any(each.get("summed") for each in states):
                 raise _native.InvalidArgument(
                     "FSDP asked for sums and divided them itself, so the residuals of "
-                    f"{len(states)} ranks have the wrong scale for {self._group.size()}; leave the "
+                    f"{old_ranks} ranks have the wrong scale for {self._group.size()}; leave the "
                     "hook's state out, and they begin at zero"
                 )
             dtype = torch.float32 if value_bytes == 4 else torch.float64
             old = torch.frombuffer(array, dtype=dtype)
-            values = reshard(self._units[slot], old, len(states), shards)
+            values = reshard(self._units[slot], old, old_ranks, shards)
             changed = bytearray(values.nbytes)
             torch.frombuffer(changed, dtype=dtype).copy_(values)
             return changed
