@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <numeric>
 #include <qcomm/qcomm.hpp>
@@ -77,6 +79,8 @@ TEST_CASE("The vector forms of the tile kernels give the general ones' bits") {
   const int weight = GENERATE(1, 2, 3);
   CAPTURE(operation, weight);
   check_on_every_isa([&] { return merge_three(Uncompressed{}, operation, weight); });
+  check_on_every_isa([&] { return merge_three(Fp16{}, operation, weight); });
+  check_on_every_isa([&] { return merge_three(Bf16{}, operation, weight); });
   check_on_every_isa([&] { return merge_three(Signs{}, operation, weight); });
   for (const int bits : {2, 4, 8}) {
     for (const auto rounding : {Rounding::subtractive, Rounding::stochastic, Rounding::nearest}) {
@@ -85,6 +89,25 @@ TEST_CASE("The vector forms of the tile kernels give the general ones' bits") {
           [&] { return merge_three(BlockQuantizer{bits, rounding}, operation, weight); });
     }
   }
+}
+
+TEMPLATE_TEST_CASE("The vector forms of 16-bit floats round every tie, and read every code, alike",
+                   "", Fp16, Bf16) {
+  std::vector<float> values;
+  for (std::uint32_t top = 0; top < 1U << 20; ++top) {
+    for (const std::uint32_t rest : {0U, 1U, 0xfffU})
+      values.push_back(std::bit_cast<float>(top << 12 | rest));
+  }
+  std::vector<std::uint16_t> codes(65536);
+  std::iota(codes.begin(), codes.end(), std::uint16_t{0});
+  const auto codec = TestType{}.template codec<float>({});
+  check_on_every_isa([&] {
+    std::vector<float> all(values.size() / 2 + codes.size());
+    codec.encode(Host{}, {}, std::span<const float>{values},
+                 std::as_writable_bytes(std::span{all}.first(values.size() / 2)));
+    codec.decode(Host{}, {}, std::as_bytes(std::span{codes}), std::span{all}.last(codes.size()));
+    return all;
+  });
 }
 
 TEST_CASE("The vector form of the rotation gives the general one's bits") {

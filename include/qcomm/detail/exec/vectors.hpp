@@ -29,6 +29,7 @@ using Floats = float __attribute__((vector_size(32)));
 using Ints = std::int32_t __attribute__((vector_size(32)));
 using Words = std::uint32_t __attribute__((vector_size(32)));
 using Shorts = std::uint16_t __attribute__((vector_size(32)));
+using EightShorts = std::uint16_t __attribute__((vector_size(16)));
 using Bytes = std::uint8_t __attribute__((vector_size(32)));
 
 inline constexpr int width = 8;  ///< Of `Floats`.
@@ -109,6 +110,19 @@ QCOMM_VECTOR_INLINE void butterfly(Floats& a, Floats& b) {
 QCOMM_VECTOR_INLINE Floats butterfly_of_halves(Floats v) {
   return add_signed(__builtin_shufflevector(v, v, 4, 5, 6, 7, 0, 1, 2, 3), v,
                     Floats{1, 1, 1, 1, -1, -1, -1, -1});
+}
+
+/// Rounds to the nearest even. Every processor with AVX2 and FMA also has these two of F16C.
+QCOMM_VECTOR_INLINE EightShorts to_binary16(Floats x) {
+  EightShorts codes;
+  asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(codes) : "x"(x));
+  return codes;
+}
+
+QCOMM_VECTOR_INLINE Floats from_binary16(EightShorts codes) {
+  Floats x;
+  asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(x) : "x"(codes));
+  return x;
 }
 
 /// Exchanges the second and the third quarter.

@@ -97,8 +97,6 @@ class AdaptiveForm {
   }
 
  private:
-  using Halves = std::uint16_t __attribute__((vector_size(16)));
-
   static constexpr int widest = 16;
 
   /// `TileCodes` for one width, so that all shifts are constants.
@@ -123,7 +121,7 @@ class AdaptiveForm {
       }
       if constexpr (Width % 2 != 0) {
         const Bytes halves = swap_middle(as<Bytes>(narrow(as<Ints>(word), Ints{})));
-        std::memcpy(to + whole_bytes, &halves, sizeof(Halves));
+        std::memcpy(to + whole_bytes, &halves, sizeof(EightShorts));
       }
     }
 
@@ -143,7 +141,7 @@ class AdaptiveForm {
 
     static QCOMM_VECTOR_INLINE Words word_at(const std::byte* from, int index) {
       if (index < Width / 2) return load<Words>(from, index);
-      Halves halves;
+      EightShorts halves;
       std::memcpy(&halves, from + whole_bytes, sizeof halves);
       return __builtin_convertvector(halves, Words);
     }

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <qcomm/detail/exec/tile.hpp>
-#include <qcomm/detail/exec/tiles/vector_kernels.hpp>
+#include <qcomm/detail/exec/tiles/cast_vectors.hpp>
 #include <type_traits>
 
 namespace qcomm::detail {
@@ -89,10 +89,17 @@ struct CastFormat {
   static QCOMM_INLINE int bytes(int count) { return count * static_cast<int>(sizeof(Code)); }
 
 #ifdef QCOMM_VECTORS
-  static vectors::PlainForm vectors()
-    requires std::is_same_v<Code, float> && std::is_same_v<T, float>
+  static auto vectors()
+    requires std::is_same_v<T, float>
   {
-    return {};
+    if constexpr (std::is_same_v<Cast, Binary16>) {
+      return vectors::Binary16Form{};
+    } else if constexpr (std::is_same_v<Cast, BrainFloat16>) {
+      return vectors::BrainFloat16Form{};
+    } else {
+      static_assert(std::is_same_v<Code, float>);
+      return vectors::PlainForm{};
+    }
   }
 #endif
 

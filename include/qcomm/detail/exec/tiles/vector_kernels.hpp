@@ -57,24 +57,6 @@ struct NoDraws {
   static void draw(int /*sender*/, std::size_t /*tile*/, bool /*encodes*/, Draws& /*draws*/) {}
 };
 
-/// Floats as they are.
-struct PlainForm : NoDraws {
-  static bool can_decode(const std::byte* /*bytes*/) { return true; }
-  static bool can_encode(std::int32_t largest) { return largest < Float<float>::infinity; }
-  static float gain(float /*largest*/) { return 1; }
-
-  template <class Use>
-  static QCOMM_VECTOR_INLINE void decode(const std::byte* bytes, Draws /*draws*/, const Use& use) {
-    for (int i = 0; i < in_tile; ++i) use(i, load(bytes, i));
-  }
-
-  static QCOMM_VECTOR_INLINE void encode(const float* values, float /*largest*/, float /*gain*/,
-                                         Draws /*draws*/, std::byte* bytes, float* restored) {
-    for (int i = 0; i < in_tile; ++i) store(bytes, i, load(values, i));
-    for (int i = 0; restored != nullptr && i < in_tile; ++i) store(restored, i, load(values, i));
-  }
-};
-
 inline constexpr int batch = 4;  ///< In tiles.
 
 /// Up to a batch of tiles of one format, from `first` on.
@@ -96,7 +78,7 @@ struct Tiles {
   }
 
   /// Drops the first tile of the message that is no usual one, and those after it.
-  void keep_usual(const std::byte* message) {
+  QCOMM_VECTOR_INLINE void keep_usual(const std::byte* message) {
     int usual = 0;
     while (usual < count && form.can_decode(message + at(usual) * bytes)) ++usual;
     count = usual;
