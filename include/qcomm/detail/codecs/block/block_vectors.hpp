@@ -27,6 +27,7 @@ QCOMM_VECTOR_INLINE bool decode_zeros(const std::byte* bytes, const Use& use) {
 /// quads lie in the order 0, 2, 4, 6, 1, 3, 5, 7, in which `narrow` leaves them and `widen` takes
 /// them.
 struct BlockForm {
+  static constexpr int tiles_at_once = batch;
   static constexpr int below_byte = 14;
   static constexpr int groups = tile_size / 32;
 
@@ -153,6 +154,8 @@ struct BlockForm {
 
 /// The `RuleFormat` of `Signs`, for floats.
 struct SignForm : NoDraws {
+  static constexpr int tiles_at_once = batch;
+
   static bool can_decode(const std::byte* bytes) { return BlockForm::can_decode(bytes); }
   static bool can_encode(std::int32_t largest) { return is_usual_scale(largest); }
   static float gain(float largest) { return largest == 0 ? 0 : 1 / largest; }

@@ -12,6 +12,9 @@
 namespace qcomm::detail::vectors {
 
 struct CastForm : NoDraws {
+  /// Memory limits these kernels, and is faster if their reads and writes alternate often.
+  static constexpr int tiles_at_once = 1;
+
   static bool can_decode(const std::byte* /*bytes*/) { return true; }
   static bool can_encode(std::int32_t largest) { return largest < Float<float>::infinity; }
   static float gain(float /*largest*/) { return 1; }

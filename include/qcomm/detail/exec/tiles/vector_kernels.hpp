@@ -8,15 +8,13 @@
 // The tile kernels in explicit vectors, for whole tiles of floats in the usual range. They give the
 // bits of the general kernels, to which they leave every other tile. A `Format` offers them through
 // `vectors()`, which returns an object with these members:
+//   tiles_at_once               how many tiles go through each step together
 //   can_decode(bytes)           whether the encoded tile is a usual one
 //   can_encode(largest)         the same for the bits of a tile's largest magnitude
 //   gain(largest)               what `encode` needs of that and takes long to compute
 //   draw(sender, tile, encodes, draws)   sets the tile's random `Draws`
 //   decode(bytes, draws, use)   calls `use(index, vector)` for each vector of the tile
 //   encode(values, largest, gain, draws, bytes, restored)   `restored` may be null
-//
-// The kernels take a few tiles through each step, since a step on one tile is mostly a chain of
-// operations that wait for each other.
 
 #ifdef QCOMM_VECTORS
 
@@ -57,23 +55,27 @@ struct NoDraws {
   static void draw(int /*sender*/, std::size_t /*tile*/, bool /*encodes*/, Draws& /*draws*/) {}
 };
 
-inline constexpr int batch = 4;  ///< In tiles.
+/// A quantizer's step on one tile is mostly a chain of operations that wait for each other. So it
+/// takes this many tiles through each step.
+inline constexpr int batch = 4;
 
-/// Up to a batch of tiles of one format, from `first` on.
+/// A few tiles of one format, from `first` on.
 template <class Form>
 struct Tiles {
+  static constexpr int most = Form::tiles_at_once;
+
   Form form;
   std::size_t bytes;  ///< Of one.
   std::size_t first = 0;
   int count = 0;
-  Array<typename Form::Draws, batch> draws{};
+  Array<typename Form::Draws, most> draws{};
 
   [[nodiscard]] std::size_t at(int t) const { return first + static_cast<std::size_t>(t); }
 
   /// Moves on to the next tiles before `last`, and returns whether there are any.
   bool advance(std::size_t last) {
     first = at(count);
-    count = first < last ? static_cast<int>(lesser(last - first, std::size_t{batch})) : 0;
+    count = first < last ? static_cast<int>(lesser(last - first, std::size_t{most})) : 0;
     return count != 0;
   }
 
@@ -110,7 +112,7 @@ QCOMM_VECTOR_KERNEL std::size_t run_tiles(const Kernel& given, std::size_t first
       HostLanes::prefetch(values, tile_size * int{sizeof(float)});
       tiles.form.decode(kernel.bytes + tiles.at(t) * tiles.bytes, tiles.draws[t], Store{values});
     }
-    if (tiles.count != batch) break;
+    if (tiles.count != decltype(tiles)::most) break;
   }
   return tiles.at(tiles.count);
 }
@@ -159,13 +161,14 @@ QCOMM_VECTOR_KERNEL std::size_t run_tiles(const Kernel& given, std::size_t first
   const Kernel kernel = given;
   const auto& job = kernel.job;
   auto tiles = tiles_of(kernel.format, first);
+  constexpr int most = decltype(tiles)::most;
   while (tiles.advance(lesser(last, job.count / tile_size))) {
-    alignas(sizeof(Floats)) Array<float, batch * tile_size> sums;
+    alignas(sizeof(Floats)) Array<float, most * tile_size> sums;
     float* const own = job.values + tiles.first * tile_size;
     if (job.source_count != 0) add_up(kernel, tiles, own, sums.at);
     const float* const values = job.source_count != 0 ? sums.at : own;
-    Array<float, batch> largest;
-    Array<float, batch> gains;
+    Array<float, most> largest;
+    Array<float, most> gains;
     for (int t = 0; t < tiles.count; ++t) {
       const float* const tile = values + std::ptrdiff_t{t} * tile_size;
       if (job.source_count == 0) HostLanes::prefetch(tile, tile_size * int{sizeof(float)});
@@ -180,7 +183,7 @@ QCOMM_VECTOR_KERNEL std::size_t run_tiles(const Kernel& given, std::size_t first
       tiles.form.encode(values + at, largest[t], gains[t], tiles.draws[t],
                         job.out + tiles.at(t) * tiles.bytes, job.seal ? own + at : nullptr);
     }
-    if (tiles.count != batch) break;
+    if (tiles.count != most) break;
   }
   return tiles.at(tiles.count);
 }
