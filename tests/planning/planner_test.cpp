@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <qcomm/collectives/all_gather.hpp>
 #include <qcomm/planner.hpp>
 #include <stdexcept>
 #include <string>
@@ -111,9 +112,10 @@ TEST_CASE("The loosest bound passes, and is close to failing") {
 
 TEST_CASE("A plan for storage uses the smallest effort, and holds for the stream of a View") {
   const Kokkos::View<float***, Kokkos::LayoutLeft, Kokkos::HostSpace> field{"field", 20, 33, 27};
-  for (int i = 0; i < 20 * 33 * 27; ++i)
-    field.data()[i] =
-        std::sin(0.11F * float(i % 20) + 0.07F * float(i / 20 % 33) + 0.05F * float(i / 660));
+  for (int i = 0; i < 20 * 33 * 27; ++i) {
+    const int phase = 11 * (i % 20) + 7 * (i / 20 % 33) + 5 * (i / 660);
+    field.data()[i] = std::sin(0.01F * static_cast<float>(phase));
+  }
   const Threads planner{ThreadTransport::group(1)[0], {}};
   const PlanOptions copy{.operation = Operation::copy};
   const auto stored = [&](const Choice& choice) {
