@@ -76,6 +76,11 @@ inline int more_flags_for(const Envelope& envelope) {
          (envelope.has_cubes ? has_cube_tiles : 0) | narrow << 4;
 }
 
+/// Whether a stack with this description cuts its tiles as cubes.
+inline bool describes_cubes(std::string_view stack) {
+  return stack.find("effort=smallest") != std::string_view::npos;
+}
+
 inline int version_for(const Envelope& envelope) {
   const std::string_view stack = envelope.info.compressor;
   const auto has = [&](std::string_view words) {
@@ -84,7 +89,7 @@ inline int version_for(const Envelope& envelope) {
   // Only a large tile of `compact` can have four states for its widths, or contexts.
   const bool has_new_tiles =
       has("ErrorBounded(") &&
-      (has("effort=smallest") || (has("effort=compact") && envelope.info.count > 16384));
+      (describes_cubes(stack) || (has("effort=compact") && envelope.info.count > 16384));
   if (has_new_tiles || envelope.info.shape.dimensions() > 3 ||
       (more_flags_for(envelope) & ~has_source) != 0)
     return 4;
@@ -234,16 +239,18 @@ inline std::optional<std::size_t> most_values_per_byte(const Envelope& envelope)
   return std::nullopt;
 }
 
+inline DamagedStream wrong_size(std::size_t count, std::size_t size) {
+  return DamagedStream{
+      text("the stream is damaged: ", count, " values cannot take ", size, " bytes")};
+}
+
 /// Throws `DamagedStream` if the message cannot hold as many values as the header claims.
 inline void check_count(const Envelope& envelope, bool has_tiles = false) {
   const std::size_t count = envelope.info.count;
   const std::size_t size = envelope.message.size();
   const std::optional<std::size_t> most =
       has_tiles ? most_in_tiles : most_values_per_byte(envelope);
-  if (most && count != 0 && (count - 1) / *most >= size) {
-    throw DamagedStream(
-        text("the stream is damaged: ", count, " values cannot take ", size, " bytes"));
-  }
+  if (most && count != 0 && (count - 1) / *most >= size) throw wrong_size(count, size);
 }
 
 /// The header, for a caller who will allocate as many values as it claims. Its shape is that of the

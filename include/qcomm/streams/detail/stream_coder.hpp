@@ -144,10 +144,8 @@ class StreamCoder {
   void check_compressor(std::string_view stored) const {
     const auto name = [](std::string_view words) { return words.substr(0, words.find('(')); };
     // Only a codec that takes requests learns from the header how the tiles are cut.
-    const auto has_cubes = [](std::string_view words) {
-      return words.find("effort=smallest") != std::string_view::npos;
-    };
-    const bool cuts_alike = takes_requests() || has_cubes(stored) == has_cubes(description_);
+    const bool cuts_alike =
+        takes_requests() || describes_cubes(stored) == describes_cubes(description_);
     if (stack_.table->self_contained && cuts_alike ? name(stored) != name(description_)
                                                    : stored != description_) {
       throw InvalidArgument(text("the stream was made by ", stored.substr(0, 200), ", and ",
@@ -266,10 +264,7 @@ void StreamCoder<T, Space>::decode(const Envelope& envelope, const FieldWindow* 
       const std::size_t count = info.count * components();
       const std::size_t size = envelope.message.size();
       const std::size_t most = count == 0 ? 0 : codec.max_bytes(count);
-      if (codec.fixed_rate ? size != most : size > most) {
-        throw DamagedStream(
-            text("the stream is damaged: ", count, " values cannot take ", size, " bytes"));
-      }
+      if (codec.fixed_rate ? size != most : size > most) throw wrong_size(count, size);
       coder.decode(codec, envelope.message, values, last.table->self_contained);
     });
   });
