@@ -185,10 +185,14 @@ class Search {
   Choice bounded_within(const Fastest& objective, std::string_view effort) {
     const double limit = objective.error.value_or(HUGE_VAL);
     const char* const kind = objective.absolute || shares_range() ? "absolute" : "relative";
-    const double top =
-        objective.absolute.value_or(shares_range() ? rounded(evaluator_->largest()) : loosest);
-    double bound =
-        objective.absolute.value_or(std::min(shares_range() ? rounded(limit * top) : limit, top));
+    double top = loosest;
+    double bound = std::min(limit, top);
+    if (objective.absolute) {
+      top = bound = *objective.absolute;
+    } else if (shares_range()) {
+      top = rounded(evaluator_->largest());
+      bound = std::min(rounded(limit * top), top);
+    }
     const auto stack = [&] { return stack_for(kind, bound, effort); };
     for (int step = 0; step < 6; ++step) {
       const double error = evaluator_->measure(stack()).error;
